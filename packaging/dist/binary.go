@@ -1,0 +1,23 @@
+package dist
+
+import (
+	"context"
+	"path/filepath"
+)
+
+// Binary compiles a static evictd for Linux on arch. The file lasts until Close.
+func (b *Builder) Binary(ctx context.Context, arch string) (string, error) {
+	if file, ok := b.binaries[arch]; ok {
+		return file, nil
+	}
+	b.say("compiling for " + arch)
+	file := filepath.Join(b.work, "evictd-"+arch)
+	_, err := run(ctx, b.options.Root, []string{"CGO_ENABLED=0", "GOOS=linux", "GOARCH=" + arch},
+		"go", "build", "-trimpath", "-tags", "grpcnotrace", "-ldflags", "-s -w -X main.version="+b.Version(),
+		"-o", file, "./cmd/evictd")
+	if err != nil {
+		return "", err
+	}
+	b.binaries[arch] = file
+	return file, nil
+}

@@ -1,0 +1,8 @@
+apiVersion: v2
+name: evictd
+description: A node-local agent that evicts the fewest pods that help, before memory, disk or PIDs run out
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+home: https://github.com/evictd/evictd
+keywords: [eviction, node-pressure, oom]

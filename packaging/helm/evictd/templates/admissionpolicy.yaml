@@ -1,0 +1,130 @@
+{{- $agents := list }}
+{{- if .Values.daemonSet.enabled }}
+{{- $agents = append $agents (printf "request.userInfo.username == 'system:serviceaccount:%s:%s'" .Release.Namespace (include "evictd.serviceAccount" .)) }}
+{{- end }}
+{{- range $group, $enabled := .Values.hostAgents }}
+{{- if $enabled }}
+{{- $agents = append $agents (printf "'evictd:%s' in request.userInfo.?groups.orValue([])" $group) }}
+{{- end }}
+{{- end }}
+{{- if and .Values.admissionPolicy.enabled $agents }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ include "evictd.name" . }}
+  labels:
+    {{- include "evictd.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    # An Eviction names no node, so it cannot be confined here.
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [nodes, nodes/status, pods, pods/status]
+        operations: [CREATE, UPDATE, DELETE]
+      - apiGroups: [coordination.k8s.io]
+        apiVersions: [v1]
+        resources: [leases]
+        operations: [CREATE, UPDATE, DELETE]
+  matchConditions:
+    - name: agent
+      expression: >-
+        {{- join " ||\n" $agents | nindent 8 }}
+  variables:
+    # The node that the caller's credentials name, or ''.
+    - name: node
+      expression: >-
+        request.userInfo.username.startsWith('evictd:node:')
+        ? request.userInfo.username.substring(size('evictd:node:'))
+        : request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+    - name: primary
+      expression: "'evictd:primaries' in request.userInfo.?groups.orValue([])"
+    - name: resource
+      expression: request.resource.resource
+    - name: updatesNode
+      expression: variables.resource == 'nodes' && request.operation == 'UPDATE'
+    # The object after and before the request. Where only one exists, it is both.
+    - name: after
+      expression: "dyn(request.operation == 'DELETE' ? oldObject : object)"
+    - name: before
+      expression: "dyn(request.operation == 'CREATE' ? object : oldObject)"
+    # The fields of a Node that the request changes, such as 'spec.taints'. Working from the
+    # object's own keys covers fields that later versions of Kubernetes add.
+    - name: changed
+      expression: >-
+        ['metadata', 'spec', 'status'].map(part,
+        [variables.after, variables.before].map(side,
+        side[?part].orValue({}).filter(key, variables.after[?part][?key] != variables.before[?part][?key]).map(key, part + '.' + key)))
+    - name: taints
+      expression: variables.after.?spec.?taints.orValue([])
+    - name: oldTaints
+      expression: variables.before.?spec.?taints.orValue([])
+    - name: ownTaints
+      expression: "['evictd/memory-pressure', 'evictd/disk-pressure', 'evictd/pid-pressure']"
+    - name: conditions
+      expression: variables.after.?status.?conditions.orValue([])
+    - name: oldConditions
+      expression: variables.before.?status.?conditions.orValue([])
+    - name: ownConditions
+      expression: "['EvictdMemoryPressure', 'EvictdDiskPressure', 'EvictdPIDPressure']"
+  validations:
+    - message: these credentials name no node; evictd needs a pod's own token, or the user evictd:node:<node name>
+      reason: Forbidden
+      expression: variables.node != ''
+    - message: evictd may write only its own Node
+      reason: Forbidden
+      expression: variables.resource != 'nodes' || variables.after.metadata.name == variables.node
+    - message: evictd may change only the taints and conditions of its Node
+      reason: Forbidden
+      expression: >-
+        !variables.updatesNode || variables.changed.all(part, part.all(side, side.all(field,
+        field in ['metadata.managedFields', 'spec.taints', 'status.conditions'] ||
+        (variables.primary && field.startsWith('status.')))))
+    # NoExecute would delete the node's pods with no regard for disruption budgets.
+    - message: evictd may add or remove only its own taints, and none with the effect NoExecute
+      reason: Forbidden
+      expression: >-
+        !variables.updatesNode || (
+        variables.taints.all(t, t in variables.oldTaints || (t.key in variables.ownTaints && t.effect != 'NoExecute')) &&
+        variables.oldTaints.all(t, t in variables.taints || t.key in variables.ownTaints))
+    - message: a companion may write only its own conditions
+      reason: Forbidden
+      expression: >-
+        !variables.updatesNode || variables.primary || (
+        variables.conditions.all(c, c in variables.oldConditions || c.type in variables.ownConditions) &&
+        variables.oldConditions.all(c, c in variables.conditions || c.type in variables.ownConditions))
+    - message: only a primary may register a Node, and not with a node-restriction.kubernetes.io label
+      reason: Forbidden
+      expression: >-
+        variables.resource != 'nodes' || variables.updatesNode || (variables.primary && request.operation == 'CREATE' &&
+        !variables.after.metadata.?labels.orValue({}).exists(key, key.matches('(^|[.])node-restriction[.]kubernetes[.]io/')))
+    - message: evictd may write only its own Lease and the fleet brake's
+      reason: Forbidden
+      expression: >-
+        variables.resource != 'leases' || (request.namespace == '{{ .Release.Namespace }}' && (
+        variables.after.metadata.name == 'evictd-' + variables.node ||
+        (variables.after.metadata.name == 'evictd.fleet-brake' && request.operation != 'DELETE'))) ||
+        (variables.primary && request.namespace == 'kube-node-lease' && variables.after.metadata.name == variables.node)
+    - message: only a primary may write a pod, and only one on its own Node
+      reason: Forbidden
+      expression: >-
+        variables.resource != 'pods' || (variables.primary && variables.before.spec.?nodeName.orValue('') == variables.node)
+    - message: a primary may only report a pod's status, or finish a deletion that has begun
+      reason: Forbidden
+      expression: >-
+        variables.resource != 'pods' || (request.operation == 'DELETE'
+        ? has(variables.before.metadata.deletionTimestamp)
+        : request.?subResource.orValue('') == 'status' &&
+        ['labels', 'annotations', 'finalizers'].all(key, variables.after.metadata[?key] == variables.before.metadata[?key]))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ include "evictd.name" . }}
+  labels:
+    {{- include "evictd.labels" . | nindent 4 }}
+spec:
+  policyName: {{ include "evictd.name" . }}
+  validationActions: [Deny]
+{{- end }}

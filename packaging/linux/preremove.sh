@@ -1,0 +1,41 @@
+#!/bin/sh
+# dpkg passes "remove" and rpm passes 0 on removal. Anything else is an upgrade,
+# which must keep a taint that is still true.
+case "$1" in
+remove | 0) ;;
+*) exit 0 ;;
+esac
+
+root=${DPKG_ROOT:-}
+
+# cleanup runs `evictd cleanup` against the cluster and node that the service used.
+cleanup() (
+	export KUBECONFIG=/etc/evictd/kubeconfig
+	if [ -r "$root/etc/default/evictd" ]; then
+		set -a
+		. "$root/etc/default/evictd"
+	fi
+
+	set -f --
+	flag=
+	for word in ${EVICTD_FLAGS:-}; do
+		word=$flag$word
+		flag=
+		case "$word" in
+		--node-name | --namespace | --kubeconfig) flag=$word= ;;
+		--kubeconfig=*) KUBECONFIG=${word#*=} ;;
+		--node-name=* | --namespace=*) set -- "$@" "$word" ;;
+		esac
+	done
+
+	# With no credentials, the agent has put nothing on a cluster.
+	[ -e "$root$KUBECONFIG" ] || exit 0
+	timeout --kill-after=5 30 "$root/usr/bin/evictd" cleanup "$@"
+)
+
+# Stop first, or the agent would write its marks back.
+if [ -d "$root/run/systemd/system" ]; then
+	systemctl stop evictd.service
+fi
+cleanup || echo "evictd's conditions, taints and Lease may remain. Remove them from another machine: evictd cleanup --node-name NODE" >&2
+exit 0

@@ -1,0 +1,398 @@
+# Generated from packaging/helm/evictd by `go run ./packaging/cmd/dist manifests`. Do not edit.
+# evictd as a DaemonSet that evicts.
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: evictd
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/name: evictd
+    app.kubernetes.io/instance: "evictd"
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: evictd
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/name: evictd
+    app.kubernetes.io/instance: "evictd"
+    app.kubernetes.io/version: "0.1.0"
+data:
+  config.yaml: |
+    version: 1
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: evictd
+  labels:
+    app.kubernetes.io/name: evictd
+    app.kubernetes.io/instance: "evictd"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [nodes/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: evictd
+  labels:
+    app.kubernetes.io/name: evictd
+    app.kubernetes.io/instance: "evictd"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: evictd
+subjects:
+  - kind: ServiceAccount
+    name: evictd
+    namespace: kube-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: evictd
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/name: evictd
+    app.kubernetes.io/instance: "evictd"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: evictd
+  namespace: kube-node-lease
+  labels:
+    app.kubernetes.io/name: evictd
+    app.kubernetes.io/instance: "evictd"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: evictd
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/name: evictd
+    app.kubernetes.io/instance: "evictd"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: evictd
+subjects:
+  - kind: ServiceAccount
+    name: evictd
+    namespace: kube-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: evictd
+  namespace: kube-node-lease
+  labels:
+    app.kubernetes.io/name: evictd
+    app.kubernetes.io/instance: "evictd"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: evictd
+subjects:
+  - kind: ServiceAccount
+    name: evictd
+    namespace: kube-system
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: evictd
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/name: evictd
+    app.kubernetes.io/instance: "evictd"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: evictd
+      app.kubernetes.io/instance: "evictd"
+      app.kubernetes.io/component: agent
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 10%
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: agent
+        app.kubernetes.io/instance: evictd
+        app.kubernetes.io/name: evictd
+    spec:
+      serviceAccountName: evictd
+      priorityClassName: "system-node-critical"
+      hostNetwork: true
+      hostPID: true
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 15
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: evictd
+          image: "ghcr.io/evictd/evictd:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - run
+            - --config=/etc/evictd/config.yaml
+            - --namespace=kube-system
+            # The brackets suit both address families.
+            - --listen=[$(POD_IP)]:10289
+            - --log-level=info
+            - --host-root=/host
+            - --root-dir=/var/lib/kubelet
+            - --container-runtime-endpoint=unix:///run/containerd/containerd.sock
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            - name: POD_UID
+              valueFrom: {fieldRef: {fieldPath: metadata.uid}}
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+          ports:
+            - name: metrics
+              containerPort: 10289
+          # Patient, because a node under pressure is slow and needs its agent most.
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 15
+            timeoutSeconds: 10
+            failureThreshold: 4
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 10
+            timeoutSeconds: 5
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            limits:
+              memory: 192Mi
+            requests:
+              cpu: 50m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              add:
+              - DAC_READ_SEARCH
+              - IPC_LOCK
+              - SYS_PTRACE
+              - SYS_RESOURCE
+              - KILL
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+            runAsGroup: 0
+            runAsNonRoot: false
+            runAsUser: 0
+            seccompProfile:
+              type: RuntimeDefault
+          volumeMounts:
+            - name: config
+              mountPath: /etc/evictd
+              readOnly: true
+            - name: state
+              mountPath: /var/lib/evictd
+            - name: proc
+              mountPath: /host/proc
+              readOnly: false
+            - name: cgroup
+              mountPath: /host/sys/fs/cgroup
+              readOnly: false
+            - name: kubelet
+              mountPath: /host/var/lib/kubelet
+              readOnly: true
+              mountPropagation: HostToContainer
+            - name: pod-logs
+              mountPath: /host/var/log/pods
+              readOnly: true
+            - name: runtime-socket
+              mountPath: /host/run/containerd
+              readOnly: true
+              mountPropagation: HostToContainer
+            - name: runtime-root
+              mountPath: /host/var/lib/containerd
+              readOnly: true
+              mountPropagation: HostToContainer
+      volumes:
+        - name: config
+          configMap:
+            name: evictd
+        - name: state
+          hostPath: {path: /var/lib/evictd, type: DirectoryOrCreate}
+        - name: proc
+          hostPath: {path: /proc, type: Directory}
+        - name: cgroup
+          hostPath: {path: /sys/fs/cgroup, type: Directory}
+        - name: kubelet
+          hostPath: {path: /var/lib/kubelet, type: Directory}
+        - name: pod-logs
+          hostPath: {path: /var/log/pods, type: Directory}
+        - name: runtime-socket
+          hostPath: {path: /run/containerd, type: Directory}
+        - name: runtime-root
+          hostPath: {path: /var/lib/containerd, type: Directory}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: evictd
+  labels:
+    app.kubernetes.io/name: evictd
+    app.kubernetes.io/instance: "evictd"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    # An Eviction names no node, so it cannot be confined here.
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [nodes, nodes/status, pods, pods/status]
+        operations: [CREATE, UPDATE, DELETE]
+      - apiGroups: [coordination.k8s.io]
+        apiVersions: [v1]
+        resources: [leases]
+        operations: [CREATE, UPDATE, DELETE]
+  matchConditions:
+    - name: agent
+      expression: >-
+        request.userInfo.username == 'system:serviceaccount:kube-system:evictd'
+  variables:
+    # The node that the caller's credentials name, or ''.
+    - name: node
+      expression: >-
+        request.userInfo.username.startsWith('evictd:node:')
+        ? request.userInfo.username.substring(size('evictd:node:'))
+        : request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+    - name: primary
+      expression: "'evictd:primaries' in request.userInfo.?groups.orValue([])"
+    - name: resource
+      expression: request.resource.resource
+    - name: updatesNode
+      expression: variables.resource == 'nodes' && request.operation == 'UPDATE'
+    # The object after and before the request. Where only one exists, it is both.
+    - name: after
+      expression: "dyn(request.operation == 'DELETE' ? oldObject : object)"
+    - name: before
+      expression: "dyn(request.operation == 'CREATE' ? object : oldObject)"
+    # The fields of a Node that the request changes, such as 'spec.taints'. Working from the
+    # object's own keys covers fields that later versions of Kubernetes add.
+    - name: changed
+      expression: >-
+        ['metadata', 'spec', 'status'].map(part,
+        [variables.after, variables.before].map(side,
+        side[?part].orValue({}).filter(key, variables.after[?part][?key] != variables.before[?part][?key]).map(key, part + '.' + key)))
+    - name: taints
+      expression: variables.after.?spec.?taints.orValue([])
+    - name: oldTaints
+      expression: variables.before.?spec.?taints.orValue([])
+    - name: ownTaints
+      expression: "['evictd/memory-pressure', 'evictd/disk-pressure', 'evictd/pid-pressure']"
+    - name: conditions
+      expression: variables.after.?status.?conditions.orValue([])
+    - name: oldConditions
+      expression: variables.before.?status.?conditions.orValue([])
+    - name: ownConditions
+      expression: "['EvictdMemoryPressure', 'EvictdDiskPressure', 'EvictdPIDPressure']"
+  validations:
+    - message: these credentials name no node; evictd needs a pod's own token, or the user evictd:node:<node name>
+      reason: Forbidden
+      expression: variables.node != ''
+    - message: evictd may write only its own Node
+      reason: Forbidden
+      expression: variables.resource != 'nodes' || variables.after.metadata.name == variables.node
+    - message: evictd may change only the taints and conditions of its Node
+      reason: Forbidden
+      expression: >-
+        !variables.updatesNode || variables.changed.all(part, part.all(side, side.all(field,
+        field in ['metadata.managedFields', 'spec.taints', 'status.conditions'] ||
+        (variables.primary && field.startsWith('status.')))))
+    # NoExecute would delete the node's pods with no regard for disruption budgets.
+    - message: evictd may add or remove only its own taints, and none with the effect NoExecute
+      reason: Forbidden
+      expression: >-
+        !variables.updatesNode || (
+        variables.taints.all(t, t in variables.oldTaints || (t.key in variables.ownTaints && t.effect != 'NoExecute')) &&
+        variables.oldTaints.all(t, t in variables.taints || t.key in variables.ownTaints))
+    - message: a companion may write only its own conditions
+      reason: Forbidden
+      expression: >-
+        !variables.updatesNode || variables.primary || (
+        variables.conditions.all(c, c in variables.oldConditions || c.type in variables.ownConditions) &&
+        variables.oldConditions.all(c, c in variables.conditions || c.type in variables.ownConditions))
+    - message: only a primary may register a Node, and not with a node-restriction.kubernetes.io label
+      reason: Forbidden
+      expression: >-
+        variables.resource != 'nodes' || variables.updatesNode || (variables.primary && request.operation == 'CREATE' &&
+        !variables.after.metadata.?labels.orValue({}).exists(key, key.matches('(^|[.])node-restriction[.]kubernetes[.]io/')))
+    - message: evictd may write only its own Lease and the fleet brake's
+      reason: Forbidden
+      expression: >-
+        variables.resource != 'leases' || (request.namespace == 'kube-system' && (
+        variables.after.metadata.name == 'evictd-' + variables.node ||
+        (variables.after.metadata.name == 'evictd.fleet-brake' && request.operation != 'DELETE'))) ||
+        (variables.primary && request.namespace == 'kube-node-lease' && variables.after.metadata.name == variables.node)
+    - message: only a primary may write a pod, and only one on its own Node
+      reason: Forbidden
+      expression: >-
+        variables.resource != 'pods' || (variables.primary && variables.before.spec.?nodeName.orValue('') == variables.node)
+    - message: a primary may only report a pod's status, or finish a deletion that has begun
+      reason: Forbidden
+      expression: >-
+        variables.resource != 'pods' || (request.operation == 'DELETE'
+        ? has(variables.before.metadata.deletionTimestamp)
+        : request.?subResource.orValue('') == 'status' &&
+        ['labels', 'annotations', 'finalizers'].all(key, variables.after.metadata[?key] == variables.before.metadata[?key]))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: evictd
+  labels:
+    app.kubernetes.io/name: evictd
+    app.kubernetes.io/instance: "evictd"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: evictd
+  validationActions: [Deny]
