@@ -1,0 +1,58 @@
+package disk
+
+import "time"
+
+// timing holds the monitor's intervals and time limits. Tests shorten them.
+type timing struct {
+	// The sampling interval lies between these two.
+	fastestSample, slowestSample time.Duration
+	// hung is how long a statfs may take.
+	hung time.Duration
+	// stale is how long past its renewal a reading stays valid. It outlasts a
+	// sample in which two other filesystems hang.
+	stale time.Duration
+	// relocate is how long a path is trusted to lead to the same filesystem.
+	relocate time.Duration
+
+	// ping is the interval between checks of the runtime, and redial the first
+	// one after a failure. inventory is the interval between image lists.
+	ping, redial, inventory time.Duration
+
+	// The intervals between walks that nobody asked for.
+	walkBelow, walkNear, walkLimits time.Duration
+	// headStart is how long a pod is walked alone before the next one begins.
+	headStart time.Duration
+	// stalled is how long a walk may go without progress and not count as hung.
+	stalled time.Duration
+	// patience is how long the other pods' results wait for a slow walk.
+	patience time.Duration
+	// walkLimit ends a walk, which a pod that keeps digging could make endless.
+	walkLimit time.Duration
+
+	// After a removal, free space is watched until it has not grown for
+	// settleQuiet, and for settleLimit at most.
+	settleQuiet, settleLimit time.Duration
+}
+
+var defaultTiming = timing{
+	fastestSample: 100 * time.Millisecond,
+	slowestSample: 2 * time.Second,
+	hung:          time.Second,
+	stale:         5 * time.Second,
+	relocate:      10 * time.Second,
+
+	ping:      10 * time.Second,
+	redial:    500 * time.Millisecond,
+	inventory: time.Minute,
+
+	walkBelow:  5 * time.Second,
+	walkNear:   30 * time.Second,
+	walkLimits: 10 * time.Second,
+	headStart:  50 * time.Millisecond,
+	stalled:    2 * time.Second,
+	patience:   10 * time.Second,
+	walkLimit:  5 * time.Minute,
+
+	settleQuiet: 200 * time.Millisecond,
+	settleLimit: 5 * time.Second,
+}

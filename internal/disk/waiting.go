@@ -1,0 +1,78 @@
+package disk
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+)
+
+// wakeup wakes a loop. Rings that it has not heard yet count as one.
+type wakeup chan struct{}
+
+func newWakeup() wakeup { return make(wakeup, 1) }
+
+func (w wakeup) ring() {
+	select {
+	case w <- struct{}{}:
+	default:
+	}
+}
+
+// sleep waits for the duration or a ring, and returns false if ctx has ended.
+// A nil wakeup never rings.
+func sleep(ctx context.Context, duration time.Duration, wake wakeup) bool {
+	timer := time.NewTimer(duration)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-wake:
+	case <-timer.C:
+	}
+	return ctx.Err() == nil
+}
+
+// turn is a lock that can be waited for with a context.
+type turn chan struct{}
+
+func newTurn() turn { return make(turn, 1) }
+
+func (t turn) take(ctx context.Context) error {
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (t turn) release() { <-t }
+
+// guard runs a call that may block in the kernel for ever. While one is stuck
+// no other is started, so a dead mount costs one goroutine.
+type guard[Result sampled | ~int64] struct{ busy atomic.Bool }
+
+// do gives ErrHung after the limit, and at once while an earlier call is stuck.
+func (g *guard[Result]) do(limit time.Duration, call func() (Result, error)) (Result, error) {
+	type outcome struct {
+		result Result
+		err    error
+	}
+	var none Result
+	if !g.busy.CompareAndSwap(false, true) {
+		return none, ErrHung
+	}
+	done := make(chan outcome, 1)
+	go func() {
+		result, err := call()
+		g.busy.Store(false)
+		done <- outcome{result, err}
+	}()
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+	select {
+	case out := <-done:
+		return out.result, out.err
+	case <-timer.C:
+		return none, ErrHung
+	}
+}
