@@ -319,7 +319,9 @@ spec:
       expression: >-
         ['metadata', 'spec', 'status'].map(part,
         [variables.after, variables.before].map(side,
-        side[?part].orValue({}).filter(key, variables.after[?part][?key] != variables.before[?part][?key]).map(key, part + '.' + key)))
+        dyn(side[?part].orValue({}))
+        .filter(key, variables.after[?part][?key] != variables.before[?part][?key])
+        .map(key, part + '.' + key)))
     - name: taints
       expression: variables.after.?spec.?taints.orValue([])
     - name: oldTaints

@@ -1,0 +1,96 @@
+package packaging_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/evictd/evictd/test/internal/tools"
+)
+
+type rule struct {
+	Alert       string            `json:"alert"`
+	Expr        string            `json:"expr"`
+	For         string            `json:"for,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+type ruleGroup struct {
+	Name  string `json:"name"`
+	Rules []rule `json:"rules"`
+}
+
+type ruleFile struct {
+	Groups []ruleGroup `json:"groups"`
+}
+
+func alerts(t *testing.T) ruleFile {
+	t.Helper()
+	var file ruleFile
+	check(t, yaml.UnmarshalStrict(read(t, "packaging/prometheus/alerts.yaml"), &file))
+	return file
+}
+
+// dashboardQueries returns each query of the dashboard as Grafana would send it for all nodes, named after its panel.
+func dashboardQueries(t *testing.T) []rule {
+	t.Helper()
+	var dashboard struct {
+		Panels []struct {
+			Title   string
+			Targets []struct{ Expr string }
+		}
+	}
+	check(t, json.Unmarshal(read(t, "packaging/grafana/dashboard.json"), &dashboard))
+	variables := strings.NewReplacer("$instance", ".*", "$__rate_interval", "1m")
+	var queries []rule
+	for i, panel := range dashboard.Panels {
+		if len(panel.Targets) == 0 {
+			t.Errorf("panel %q has no query", panel.Title)
+		}
+		for j, target := range panel.Targets {
+			queries = append(queries, rule{Alert: fmt.Sprintf("Panel%dQuery%d", i, j), Expr: variables.Replace(target.Expr)})
+		}
+	}
+	return queries
+}
+
+func TestAlertsFire(t *testing.T) {
+	output(t, tools.Path(t, tools.Promtool), "test", "rules", root+"/packaging/prometheus/alerts_test.yaml")
+}
+
+func TestEachAlertHasATestAndARunbookEntry(t *testing.T) {
+	runbook, tests := string(read(t, "docs/runbook.md")), string(read(t, "packaging/prometheus/alerts_test.yaml"))
+	rules := alerts(t).Groups[0].Rules
+	for _, r := range rules {
+		if !strings.Contains(runbook, "\n## "+r.Alert+"\n") ||
+			!strings.HasSuffix(r.Annotations["runbook_url"], "/docs/runbook.md#"+strings.ToLower(r.Alert)) {
+			t.Errorf("%s does not link to its runbook entry", r.Alert)
+		}
+		if !strings.Contains(tests, "alertname: "+r.Alert+"\n") {
+			t.Errorf("no test makes %s fire", r.Alert)
+		}
+	}
+	if entries := strings.Count(runbook, "\n## Evictd"); entries != len(rules) {
+		t.Errorf("%d runbook entries for %d alerts", entries, len(rules))
+	}
+}
+
+func TestPrometheusRuleHoldsTheAlerts(t *testing.T) {
+	got := only[struct{ Spec ruleFile }](t, render(t, "prometheusRule.enabled=true"), "PrometheusRule").Spec
+	if want := alerts(t); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v\nwant %+v", got, want)
+	}
+}
+
+func TestDashboardQueriesParse(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "queries.yaml")
+	check(t, os.WriteFile(file, must(yaml.Marshal(ruleFile{[]ruleGroup{{"dashboard", dashboardQueries(t)}}}))(t), 0o644))
+	output(t, tools.Path(t, tools.Promtool), "check", "rules", file)
+}
