@@ -1,0 +1,34 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+# More arguments for go test, as in: make e2e TESTFLAGS='-run TestLab'
+TESTFLAGS ?=
+LAB_TEST = go test -tags lab -count=1 -v
+
+.PHONY: build test lint e2e bench demo dist manifests help
+
+build: ## Build a static bin/evictd
+	CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -ldflags "-s -w -X main.version=$(VERSION)" -o bin/evictd ./cmd/evictd
+
+test: ## Run the unit, property and control-plane tests
+	go test -race $(TESTFLAGS) ./...
+
+lint: ## Vet and lint all the code, tests included
+	go vet -tags lab ./...
+	lint=$$(go run ./test/cmd/tool golangci-lint) && "$$lint" run
+
+e2e: ## Run the end-to-end tests on an emulated node
+	$(LAB_TEST) -timeout 45m $(TESTFLAGS) ./test/e2e
+
+bench: ## Measure evictd against the kubelet and earlyoom
+	$(LAB_TEST) -timeout 3h $(TESTFLAGS) ./test/bench
+
+demo: ## Boot an emulated node and narrate one eviction
+	go run ./test/cmd/demo
+
+dist: ## Build binaries, image, packages and chart into dist/
+	go run ./packaging/cmd/dist
+
+manifests: ## Generate the plain manifests from the chart
+	go run ./packaging/cmd/dist manifests
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
