@@ -1,0 +1,104 @@
+// Command workload puts a chosen load on a lab node. It is the only program in the lab's images, and also runs on
+// the node itself. It exhausts whatever machine it is run on: run it only in the lab.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// A mode declares its flags and returns its work. The work calls settled once its load is in place. When it
+// returns, the process stays alive and keeps what it holds.
+type mode func(flags *flag.FlagSet) work
+
+type work func(settled func()) error
+
+var modes = map[string]mode{
+	"idle":       idle,
+	"memory":     memory,
+	"thrash":     thrash,
+	"cache":      cache,
+	"threads":    threads,
+	"forkbomb":   forkBomb,
+	"fill":       fill,
+	"inodes":     inodes,
+	"logs":       logs,
+	"hang-mount": hangMount,
+	"probe":      runProbe,
+}
+
+func main() {
+	if len(os.Args) < 2 || modes[os.Args[1]] == nil {
+		fmt.Fprintln(os.Stderr, "usage: workload MODE [flags]\nmodes:", slices.Sorted(maps.Keys(modes)))
+		os.Exit(2)
+	}
+	flags := flag.NewFlagSet(os.Args[1], flag.ExitOnError)
+	hold := amountFlag(flags, "hold", 0, "memory to take at once, before any trigger")
+	trigger := flags.String("wait", "", "start only once this `file` exists")
+	delay := flags.Duration("delay", 0, "pause between the trigger and the start")
+	marker := flags.String("settled", "", "create this `file` once the load is in place")
+	exit := flags.Bool("exit", false, "exit when the work is done")
+	ignoreTerm := flags.Bool("ignore-term", false, "ignore SIGTERM")
+	run := modes[os.Args[1]](flags)
+	_ = flags.Parse(os.Args[2:]) // exits on an error
+	if flags.NArg() > 0 {
+		check(fmt.Errorf("unexpected argument %q", flags.Arg(0)))
+	}
+
+	handleTerm(*ignoreTerm)
+	if *hold > 0 {
+		_, err := allocate(*hold)
+		check(err)
+	}
+	if *trigger != "" {
+		check(awaitFile(*trigger))
+	}
+	time.Sleep(*delay)
+	check(run(func() {
+		if *marker != "" {
+			check(os.WriteFile(*marker, nil, 0o644))
+		}
+	}))
+	if !*exit {
+		sleepForever()
+	}
+}
+
+func idle(*flag.FlagSet) work {
+	return func(settled func()) error {
+		settled()
+		return nil
+	}
+}
+
+func handleTerm(ignore bool) {
+	if ignore {
+		signal.Ignore(syscall.SIGTERM)
+		return
+	}
+	term := make(chan os.Signal, 1)
+	signal.Notify(term, syscall.SIGTERM)
+	go func() {
+		<-term
+		os.Exit(0)
+	}()
+}
+
+func sleepForever() {
+	for {
+		time.Sleep(time.Hour)
+	}
+}
+
+func check(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "workload:", err)
+		os.Exit(1)
+	}
+}

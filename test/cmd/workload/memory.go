@@ -1,0 +1,63 @@
+package main
+
+import (
+	"flag"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/evictd/evictd/test/internal/probe"
+)
+
+func memory(flags *flag.FlagSet) work {
+	grow := growthFlags(flags)
+	releaseAfter := flags.Duration("release-after", 0, "give the memory back this long after settling")
+	return func(settled func()) error {
+		available, err := probe.KubeletMemory(hostCgroups())
+		if err != nil {
+			return err
+		}
+		var regions [][]byte
+		err = grow.run(2*probe.MiB, available, func(size probe.Amount) error {
+			region, err := allocate(size)
+			regions = append(regions, region)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		settled()
+		if *releaseAfter == 0 {
+			return nil
+		}
+		time.Sleep(*releaseAfter)
+		for _, region := range regions {
+			if err := unix.Munmap(region); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// allocate maps memory outside the Go heap, and writes to every page so that the kernel has to back it.
+func allocate(size probe.Amount) ([]byte, error) {
+	region, err := unix.Mmap(-1, 0, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err != nil {
+		return nil, os.NewSyscallError("mmap", err)
+	}
+	for i := 0; i < len(region); i += os.Getpagesize() {
+		region[i] = 1
+	}
+	return region, nil
+}
+
+// hostCgroups finds the node's root cgroup. A container's /sys/fs/cgroup shows only its own, so lab pods mount the
+// node's.
+func hostCgroups() string {
+	if _, err := os.Stat("/host/cgroup"); err == nil {
+		return "/host/cgroup"
+	}
+	return "/sys/fs/cgroup"
+}
