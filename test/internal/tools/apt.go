@@ -23,7 +23,9 @@ func aptUnpack(ctx context.Context, name, dest string) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	unpack := []string{"sh", "-c", `cd "$1" && apt-get -qq download "$2" && dpkg-deb -x ./*.deb .`, "sh", dir, name}
+	// Some releases give the program a package of its own.
+	const script = `cd "$1" && { apt-get -qq download "$2" || apt-get -qq download "$3"; } && dpkg-deb -x ./*.deb .`
+	unpack := []string{"sh", "-c", script, "sh", dir, filepath.Base(dest), name}
 	if run(ctx, unpack...) != nil {
 		aptUpdate(ctx)
 		if err := run(ctx, unpack...); err != nil {

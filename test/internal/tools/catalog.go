@@ -59,8 +59,8 @@ var catalog = map[Program]source{
 		"https://get.helm.sh/helm-v"+helmVersion+"-"+platform+".tar.gz", ".sha256sum")},
 	GolangCILint: {conda: "golangci-lint", version: lintVersion, release: github("golangci/golangci-lint", lintVersion,
 		"golangci-lint-"+lintVersion+"-"+platform+".tar.gz", "golangci-lint-"+lintVersion+"-checksums.txt")},
-	Prometheus: prometheus(Prometheus),
-	Promtool:   prometheus(Promtool),
+	Prometheus: prometheus(),
+	Promtool:   prometheus(),
 	QEMU:       {system: "qemu-system-x86"},
 	Mmdebstrap: {system: "mmdebstrap"},
 	Mke2fs:     {system: "e2fsprogs"},
@@ -70,8 +70,8 @@ var catalog = map[Program]source{
 }
 
 // conda-forge's package lacks promtool, and installing Debian's would start a server.
-func prometheus(p Program) source {
-	return source{deb: string(p), version: prometheusVersion, release: github("prometheus/prometheus",
+func prometheus() source {
+	return source{deb: "prometheus", version: prometheusVersion, release: github("prometheus/prometheus",
 		prometheusVersion, "prometheus-"+prometheusVersion+"."+platform+".tar.gz", "sha256sums.txt")}
 }
 
