@@ -1,0 +1,168 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/evictd/evictd/internal/yamldoc"
+	"github.com/evictd/evictd/signals"
+)
+
+// EvictionKey is a setting that evictd shares with the kubelet, which is both a
+// key of the file and a flag.
+type EvictionKey struct {
+	Key, Flag, Usage string
+
+	// Either set takes the whole value, or setSignal one signal's, which the
+	// flag form writes as signal, operator, value.
+	set       func(c *Config, text string) error
+	setSignal func(c *Config, name signals.Name, text, origin string) error
+	operator  string
+}
+
+// EvictionKeys lists the settings shared with the kubelet.
+func EvictionKeys() []EvictionKey {
+	return []EvictionKey{{
+		Key: "evictionHard", Flag: "eviction-hard", operator: "<",
+		Usage: "hard lines, such as memory.available<400Mi,nodefs.available<12%",
+		setSignal: func(c *Config, name signals.Name, text, origin string) error {
+			return store(c.Hard, name, text, origin, parseLine)
+		},
+	}, {
+		Key: "evictionSoft", Flag: "eviction-soft", operator: "<",
+		Usage: "soft lines, such as memory.available<1Gi",
+		setSignal: func(c *Config, name signals.Name, text, origin string) error {
+			return store(c.Soft, name, text, origin, parseLine)
+		},
+	}, {
+		Key: "evictionSoftGracePeriod", Flag: "eviction-soft-grace-period", operator: "=",
+		Usage: "how long each soft line must be met, such as memory.available=1m30s",
+		setSignal: func(c *Config, name signals.Name, text, _ string) (err error) {
+			c.SoftGrace[name], err = yamldoc.Duration(text)
+			return err
+		},
+	}, {
+		Key: "evictionMinimumReclaim", Flag: "eviction-minimum-reclaim", operator: "=",
+		Usage: "how far past its line each signal must recover, such as memory.available=100Mi",
+		setSignal: func(c *Config, name signals.Name, text, origin string) error {
+			return store(c.MinReclaim, name, text, origin, parseMinReclaim)
+		},
+	}, {
+		Key: "evictionMaxPodGracePeriod", Flag: "eviction-max-pod-grace-period",
+		Usage: "the most seconds that a soft eviction gives a pod to stop; negative for the pod's own (default 60)",
+		set: func(c *Config, text string) (err error) {
+			if seconds, err := strconv.ParseInt(text, 10, 25); err == nil {
+				c.MaxPodGrace = time.Duration(seconds) * time.Second
+				return nil
+			}
+			if c.MaxPodGrace, err = time.ParseDuration(text); err != nil {
+				err = fmt.Errorf("%.64q is not a number of seconds, such as 60", text)
+			}
+			return err
+		},
+	}, {
+		Key: "evictionPressureTransitionPeriod", Flag: "eviction-pressure-transition-period",
+		Usage: "how long a condition stays after its lines are clear (default 5m)",
+		set: func(c *Config, text string) (err error) {
+			if c.Transition, err = yamldoc.Duration(text); c.Transition == 0 {
+				c.Transition = defaultTransition // kubeadm writes 0s for the default
+			}
+			return err
+		},
+	}}
+}
+
+func store(into map[signals.Name]Setting, name signals.Name, text, origin string,
+	parse func(signals.Resource, string) (Threshold, error),
+) error {
+	threshold, err := parse(name.Resource(), text)
+	into[name] = Setting{Threshold: threshold, Origin: origin}
+	return err
+}
+
+// ParseSignal returns the signal with that name, in any case.
+func ParseSignal(text string) (signals.Name, error) {
+	var known []string
+	for _, name := range signals.Names() {
+		if strings.EqualFold(strings.TrimSpace(text), string(name)) {
+			return name, nil
+		}
+		known = append(known, string(name))
+	}
+	return "", yamldoc.Unknown("signal", text, known)
+}
+
+// signalSetter returns a function that sets each signal at most once.
+func (k EvictionKey) signalSetter(c *Config, origin string) func(signal, text string) error {
+	seen := map[signals.Name]bool{}
+	return func(signal, text string) error {
+		name, err := ParseSignal(signal)
+		if err != nil {
+			return err
+		}
+		if seen[name] {
+			return fmt.Errorf("%s is given twice: keep one", name)
+		}
+		seen[name] = true
+		return k.setSignal(c, name, strings.TrimSpace(text), origin)
+	}
+}
+
+// readText reads the value in the syntax of the kubelet's flag.
+func (k EvictionKey) readText(c *Config, text, origin string) error {
+	if k.set != nil {
+		return k.set(c, strings.TrimSpace(text))
+	}
+	set := k.signalSetter(c, origin)
+	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '\n' }) {
+		if item = strings.TrimSpace(item); item == "" {
+			continue
+		}
+		at := strings.IndexAny(item, "<>=:")
+		if at < 0 {
+			return fmt.Errorf("%.64q is not of the form signal%svalue, with commas only between signals", item, k.operator)
+		}
+		signal, value := strings.TrimSpace(item[:at]), strings.TrimLeft(item[at:], "<>=: ")
+		if operator := strings.TrimSpace(item[at : len(item)-len(value)]); operator != k.operator {
+			return fmt.Errorf("%.64q has %q for %q: write %.64q", item, operator, k.operator, signal+k.operator+value)
+		}
+		if err := set(signal, value); err != nil {
+			return fmt.Errorf("%.64q: %w", item, err)
+		}
+	}
+	return nil
+}
+
+// reader reads the value from a file, as a map or in the flag's syntax.
+func (k EvictionKey) reader(c *Config, origin string) func(yamldoc.Value) error {
+	return func(v yamldoc.Value) error {
+		if v.IsScalar() || k.set != nil {
+			text, err := v.Text()
+			if err != nil {
+				return err
+			}
+			return v.Wrap(k.readText(c, text, origin))
+		}
+		entries, err := v.Map()
+		set := k.signalSetter(c, origin)
+		for _, signal := range slices.Sorted(maps.Keys(entries)) {
+			entry := entries[signal]
+			text, err := entry.Text()
+			if err != nil {
+				return err
+			}
+			if entry.IsEmpty() {
+				return entry.Wrap(errors.New("has no value: write `signal: value`, with a space after the colon"))
+			}
+			if err := set(signal, text); err != nil {
+				return entry.Wrap(err)
+			}
+		}
+		return err
+	}
+}

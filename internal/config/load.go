@@ -1,0 +1,117 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/evictd/evictd/internal/yamldoc"
+	"github.com/evictd/evictd/signals"
+)
+
+// DefaultKubeletConfig is where kubeadm and most distributions put the file.
+const DefaultKubeletConfig = "/var/lib/kubelet/config.yaml"
+
+// Sources says where a configuration comes from.
+type Sources struct {
+	// File is the configuration file, or "" for none.
+	File string
+	// Flags has the value of each EvictionKey's flag that was given, by flag
+	// name. A flag beats the file, signal by signal.
+	Flags map[string]string
+	Role  Role
+	// KubeletConfig is the kubelet's file on the host. With "" it is the
+	// config.yaml in KubeletRoot, and stock lines stand in if that is missing.
+	KubeletConfig string
+	KubeletRoot   string
+	HostRoot      string
+}
+
+// Error is a fault in the configuration, which the user has to correct.
+type Error struct{ error }
+
+func (e Error) Unwrap() error { return e.error }
+
+// Load reads and validates the configuration, apart from what depends on the
+// host's capacities: see Config.Review. Every error is an Error.
+func (s Sources) Load() (cfg *Config, warnings []string, err error) {
+	cfg = Default()
+	cfg.Role = s.Role
+	if s.Role == Companion {
+		switch kubelet, err := readKubelet(s.kubeletFile()); {
+		case err == nil:
+			cfg.Kubelet = kubelet
+		case s.KubeletConfig != "":
+			return nil, nil, Error{fmt.Errorf("--kubelet-config: %w", err)}
+		case !errors.Is(err, fs.ErrNotExist):
+			warnings = append(warnings, fmt.Sprintf("the kubelet's lines are taken as stock: %v", err))
+		}
+	}
+	return cfg, warnings, s.Apply(cfg)
+}
+
+// Apply reads the file and the flags into cfg. Every error is an Error.
+func (s Sources) Apply(cfg *Config) error {
+	if s.File != "" {
+		data, err := yamldoc.ReadFile(s.File)
+		if err != nil {
+			return Error{err}
+		}
+		if err := cfg.readFile(data, s.File); err != nil {
+			return Error{fmt.Errorf("%s: %w", s.File, err)}
+		}
+	}
+	for _, key := range EvictionKeys() {
+		if text, given := s.Flags[key.Flag]; given {
+			if err := key.readText(cfg, text, "--"+key.Flag); err != nil {
+				return Error{fmt.Errorf("--%s: %w", key.Flag, err)}
+			}
+		}
+	}
+	return cfg.validate(s.File)
+}
+
+// ReadSection reads a configuration that is part of another document.
+func (c *Config) ReadSection(section yamldoc.Value, origin string) error {
+	if err := section.Read(c.fields(origin), nil); err != nil {
+		return err
+	}
+	return c.validate(origin)
+}
+
+// Files lists the files whose change calls for a reload.
+func (s Sources) Files() []string {
+	var files []string
+	if s.File != "" {
+		files = append(files, s.File)
+	}
+	if s.Role == Companion {
+		files = append(files, s.kubeletFile())
+	}
+	return files
+}
+
+func (s Sources) kubeletFile() string {
+	switch {
+	case s.KubeletConfig != "":
+		return filepath.Join(s.HostRoot, s.KubeletConfig)
+	case s.KubeletRoot != "":
+		return filepath.Join(s.HostRoot, s.KubeletRoot, filepath.Base(DefaultKubeletConfig))
+	}
+	return filepath.Join(s.HostRoot, DefaultKubeletConfig)
+}
+
+func (c *Config) validate(file string) error {
+	for _, name := range signals.Names() {
+		soft := c.Soft[name]
+		if _, given := c.SoftGrace[name]; !given && soft.Threshold != (Threshold{}) {
+			return Error{fmt.Errorf("%s: evictionSoft: %s has no grace period: add one to evictionSoftGracePeriod "+
+				"(--eviction-soft-grace-period), such as %s=30s", soft.Origin, name, name)}
+		}
+	}
+	if h := c.Heartbeat; h.Late >= h.Lost || h.Lost >= h.Expired {
+		return Error{fmt.Errorf("%s: heartbeat: late (%v), lost (%v) and expired (%v) must rise in that order", file, h.Late, h.Lost, h.Expired)}
+	}
+	return nil
+}

@@ -1,0 +1,195 @@
+// Package yamldoc reads hand-written YAML and JSON strictly, and keeps each
+// value's text and place so that an error can name the key and the cure.
+package yamldoc
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	// MaxSize is the largest file that is read, in bytes.
+	MaxSize = 1 << 20
+	// maxKeys bounds a map, whose check for repeated keys is quadratic.
+	maxKeys = 1000
+)
+
+// ReadFile returns a file's content, unless it is larger than MaxSize.
+func ReadFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("%s: the file is over the limit of 1 MiB", path)
+	}
+	return data, err
+}
+
+// Value is a node of a document, with the keys that lead to it.
+type Value struct {
+	node *yaml.Node
+	key  string
+}
+
+// Parse returns the documents in data that are not empty.
+func Parse(data []byte) ([]Value, error) {
+	var docs []Value
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	for {
+		var node yaml.Node
+		switch err := decoder.Decode(&node); {
+		case errors.Is(err, io.EOF):
+			return docs, nil
+		case err != nil && strings.Contains(err.Error(), "cannot start any token"):
+			return nil, fmt.Errorf("%w (indent with spaces, not tabs, and quote a value that starts with a sign)", err)
+		case err != nil:
+			return nil, err
+		}
+		if wide := widestMap(&node); wide != nil {
+			return nil, fmt.Errorf("line %d: a map has more than %d keys", wide.Line, maxKeys)
+		}
+		if doc := newValue(node.Content[0], ""); !doc.IsEmpty() {
+			docs = append(docs, doc)
+		}
+	}
+}
+
+func widestMap(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.MappingNode && len(node.Content) > 2*maxKeys {
+		return node
+	}
+	for _, child := range node.Content {
+		if wide := widestMap(child); wide != nil {
+			return wide
+		}
+	}
+	return nil
+}
+
+func newValue(node *yaml.Node, key string) Value {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	return Value{node: node, key: key}
+}
+
+// IsEmpty reports whether the value is absent or null.
+func (v Value) IsEmpty() bool { return v.node == nil || v.node.Tag == "!!null" }
+
+// IsScalar reports whether the value is neither a map nor a list.
+func (v Value) IsScalar() bool { return v.node != nil && v.node.Kind == yaml.ScalarNode }
+
+// Wrap puts the value's line and key before an error. It passes nil through.
+func (v Value) Wrap(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case v.key == "":
+		return fmt.Errorf("line %d: %w", v.node.Line, err)
+	}
+	return fmt.Errorf("line %d: %s: %w", v.node.Line, v.key, err)
+}
+
+// Map returns the entries of a map.
+func (v Value) Map() (map[string]Value, error) {
+	if v.node.Kind != yaml.MappingNode {
+		return nil, v.Wrap(errors.New("expected a map, written as `key: value` with a space after the colon"))
+	}
+	var nodes map[string]yaml.Node
+	if err := v.node.Decode(&nodes); err != nil {
+		return nil, v.Wrap(errors.New(strings.Join(strings.Fields(err.Error()), " ")))
+	}
+	entries := make(map[string]Value, len(nodes))
+	for key, node := range nodes {
+		quoted := strconv.Quote(key) // a key is users' text, and errors go to terminals
+		entries[key] = newValue(&node, strings.TrimPrefix(v.key+"."+quoted[1:len(quoted)-1], "."))
+	}
+	return entries, nil
+}
+
+// Fields maps each key that a map may have to the reader of its value.
+type Fields map[string]func(Value) error
+
+// Read gives each entry of a map to its reader. An unknown key is an error,
+// unless ignore, which may be nil, accepts it. A null entry counts as absent.
+func (v Value) Read(fields Fields, ignore func(key string) bool) error {
+	entries, err := v.Map()
+	if err != nil {
+		return err
+	}
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		switch read, entry := fields[key], entries[key]; {
+		case read == nil && (ignore == nil || !ignore(key)):
+			return entry.Wrap(Unknown("key", key, slices.Sorted(maps.Keys(fields))))
+		case read != nil && !entry.IsEmpty():
+			if err := read(entry); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Section returns a reader for a map with the given fields.
+func Section(fields Fields) func(Value) error {
+	return func(v Value) error { return v.Read(fields, nil) }
+}
+
+// List returns a reader that gives each item of a list to read.
+func List(read func(Value) error) func(Value) error {
+	return func(v Value) error {
+		if v.node.Kind != yaml.SequenceNode {
+			return v.Wrap(errors.New("expected a list, such as [a, b]"))
+		}
+		for i, node := range v.node.Content {
+			if err := read(newValue(node, fmt.Sprintf("%s[%d]", v.key, i))); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// Text returns a scalar as it was written, without space around it.
+func (v Value) Text() (string, error) {
+	if !v.IsScalar() {
+		return "", v.Wrap(errors.New("expected a single value, not a map or a list"))
+	}
+	return strings.TrimSpace(v.node.Value), nil
+}
+
+// Into returns a reader that parses a scalar and stores it.
+func Into[T comparable](target *T, parse func(string) (T, error)) func(Value) error {
+	return func(v Value) error {
+		text, err := v.Text()
+		if err != nil {
+			return err
+		}
+		*target, err = parse(text)
+		return v.Wrap(err)
+	}
+}
+
+// Strings returns a reader for a list of scalars.
+func Strings(target *[]string) func(Value) error {
+	return func(v Value) error {
+		*target = []string{}
+		return List(func(item Value) error {
+			text, err := item.Text()
+			*target = append(*target, text)
+			return err
+		})(v)
+	}
+}

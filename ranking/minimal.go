@@ -1,0 +1,102 @@
+package ranking
+
+import (
+	"maps"
+	"math"
+	"slices"
+)
+
+func (s *Selection) chooseMinimal(req Request) {
+	switch {
+	case s.Held >= req.Need:
+		s.cover(req.Need)
+	case req.Filesystem && s.Held < req.Shortfall:
+		s.Hold = TooLittleHeld
+	default:
+		s.chipAway(req.Need)
+	}
+}
+
+// cover chooses among candidates that together hold the need.
+func (s *Selection) cover(need Amount) {
+	cutoff := s.priorityCutoff(need)
+	s.Goal += s.unevictableGrowth(cutoff)
+	var relief Amount
+	for i := range s.Verdicts {
+		switch v := &s.Verdicts[i]; {
+		case v.Reason != stillACandidate:
+		case v.Pod.Priority > cutoff:
+			v.Reason = HigherPriority
+		default:
+			s.Goal += v.Pod.Projected()
+			relief += v.Pod.Relief()
+		}
+	}
+	if relief < s.Goal {
+		s.Hold = UncoveredGrowth
+		return
+	}
+	surplus := s.takeUntil(s.Goal, (*Pod).Relief) - s.Goal
+	for i := range slices.Backward(s.Verdicts) {
+		if v := &s.Verdicts[i]; v.Reason == Chosen && v.Pod.Relief() <= surplus {
+			v.Reason = Unnecessary
+			surplus -= v.Pod.Relief()
+		}
+	}
+}
+
+// chipAway chooses one pod that matters, when all together fall short.
+func (s *Selection) chipAway(need Amount) {
+	s.OneAtATime = true
+	var worth Amount
+	for i := range s.Verdicts {
+		if v := &s.Verdicts[i]; v.Reason == stillACandidate {
+			if holdsTenth(v.Pod, need) {
+				worth += v.Pod.Relief()
+			} else {
+				v.Reason = HoldsTooLittle
+			}
+		}
+	}
+	// Bystanders do not start paying for a leak once it has outgrown them.
+	switch growth := s.unevictableGrowth(math.MaxInt32); {
+	case worth == 0:
+		s.Hold = TooLittleHeld
+	case worth < growth:
+		s.Goal += growth
+		s.Hold = UncoveredGrowth
+	default:
+		s.takeUntil(1, (*Pod).Relief)
+		s.settle(AwaitsItsTurn)
+	}
+}
+
+// priorityCutoff returns the lowest priority at and below which the candidates
+// hold the need.
+func (s *Selection) priorityCutoff(need Amount) Priority {
+	held := map[Priority]Amount{}
+	for _, v := range s.Verdicts {
+		if v.Reason == stillACandidate {
+			held[v.Pod.Priority] += v.Pod.Usage
+		}
+	}
+	for _, priority := range slices.Sorted(maps.Keys(held)) {
+		if need -= held[priority]; need <= 0 {
+			return priority
+		}
+	}
+	return math.MaxInt32
+}
+
+// unevictableGrowth sums the projected growth of the pods that stay whatever is
+// chosen, up to a priority.
+func (s *Selection) unevictableGrowth(cutoff Priority) Amount {
+	var growth Amount
+	for _, v := range s.Verdicts {
+		stays := v.Reason == IsProtected || v.Reason == IsBlocked || v.Reason == DaemonNotCause
+		if stays && v.Pod.Priority <= cutoff {
+			growth += v.Pod.Projected()
+		}
+	}
+	return growth
+}

@@ -1,0 +1,74 @@
+// Package ranking orders pods for eviction and chooses the victims for a need.
+//
+// It works on plain values for one resource at a time, and does no I/O.
+package ranking
+
+// Amount is a quantity of the resource under pressure: bytes, inodes or PIDs.
+type Amount int64
+
+// Rate is a change in an Amount each second.
+type Rate float64
+
+// Priority is a pod's scheduling priority.
+type Priority int32
+
+// CriticalPriority and above is never evicted: it is system-cluster-critical.
+const CriticalPriority Priority = 2_000_000_000
+
+// QoS is a pod's quality-of-service class.
+type QoS string
+
+// The classes, in the order in which they are evicted.
+const (
+	BestEffort QoS = "BestEffort"
+	Burstable  QoS = "Burstable"
+	Guaranteed QoS = "Guaranteed"
+)
+
+// Pod is one pod's standing for one resource.
+type Pod struct {
+	// ID is the caller's key for the pod. It breaks the last tie in the order.
+	ID              string
+	Namespace, Name string
+	Priority        Priority
+	QoS             QoS
+
+	Usage Amount
+	// Request and Limit are zero when there is none.
+	Request, Limit Amount
+	// Growth is the sustained rise of Usage: see Trend.
+	Growth Rate
+
+	// Protected pods are never chosen. Nor are those at CriticalPriority.
+	Protected bool
+	// Blocked marks a pod whose eviction was refused, and is set aside for now.
+	Blocked bool
+	// DaemonSet marks a pod that would come straight back to the node.
+	DaemonSet bool
+}
+
+func (p *Pod) protected() bool { return p.Protected || p.Priority >= CriticalPriority }
+
+func (p *Pod) excess() Amount { return p.Usage - p.Request }
+
+// horizonSeconds is how far ahead growth is projected.
+const horizonSeconds = 60
+
+// maxProjection, a pebibyte, keeps sums over any real number of pods in range.
+const maxProjection = 1 << 50
+
+// Projected returns what the pod will add in the next minute: nothing while it
+// is within its request, and never more than its limit allows.
+func (p *Pod) Projected() Amount {
+	if p.excess() <= 0 || !(p.Growth > 0) {
+		return 0
+	}
+	growth := Amount(min(p.Growth*horizonSeconds, maxProjection))
+	if p.Limit > 0 {
+		growth = min(growth, max(0, p.Limit-p.Usage))
+	}
+	return growth
+}
+
+// Relief returns what evicting the pod is worth: its usage and projected growth.
+func (p *Pod) Relief() Amount { return p.Usage + p.Projected() }

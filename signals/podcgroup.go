@@ -1,0 +1,136 @@
+package signals
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// PodCgroup is the cgroup that holds all of one pod's containers.
+type PodCgroup struct {
+	UID PodUID
+	// Path is relative to the top of the hierarchy: see Host.CgroupDir.
+	Path string
+}
+
+const (
+	// searchDepth reaches kubepods under a custom root of up to three levels.
+	searchDepth = 4
+	// searchPause spaces the searches on a host that has no pods' cgroup yet.
+	searchPause = 5 * time.Second
+)
+
+// podDirName matches "pod<uid>" (cgroupfs) and "…-pod<uid>.slice" (systemd).
+var podDirName = regexp.MustCompile(`^(?:pod([0-9A-Za-z-]+)|.*-pod([0-9A-Za-z_]+)\.slice)$`)
+
+// PodsCgroup returns the cgroup that holds all pods, relative to the top of the
+// hierarchy. It is ErrUnsupported while the host has none.
+func (h *Host) PodsCgroup() (string, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.kubepods == "" && time.Since(h.lastSearch) >= searchPause {
+		h.kubepods, h.lastSearch = h.searchPodsCgroup(), time.Now()
+	}
+	if h.kubepods == "" {
+		return "", fmt.Errorf("no kubepods cgroup: %w", ErrUnsupported)
+	}
+	return h.kubepods, nil
+}
+
+func (h *Host) forgetPodsCgroup() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.kubepods = ""
+}
+
+// searchPodsCgroup goes breadth first, so that the node's own kubepods wins over
+// that of a cluster nested in a container. Of two at one depth, which a change
+// of cgroup driver leaves behind, the one with more pods wins.
+func (h *Host) searchPodsCgroup() string {
+	level := []string{""}
+	if root := strings.Trim(h.opts.CgroupRoot, "/"); root != "" {
+		level = []string{root, systemdSlice(root)}
+	}
+	for range searchDepth {
+		var next []string
+		best, most := "", -1
+		for _, parent := range level {
+			children, _ := h.children(parent) // a cgroup may go while it is listed
+			for _, child := range children {
+				name := path.Base(child)
+				if name == "kubepods" || name == "kubepods.slice" || strings.HasSuffix(name, "-kubepods.slice") {
+					if pods, _ := h.podsUnder(child); len(pods) > most {
+						best, most = child, len(pods)
+					}
+				} else if !strings.HasSuffix(name, ".scope") {
+					next = append(next, child)
+				}
+			}
+		}
+		if best != "" {
+			return best
+		}
+		level = next
+	}
+	return ""
+}
+
+// systemdSlice spells "a/b" as the systemd driver does: "a.slice/a-b.slice".
+func systemdSlice(root string) string {
+	parts := strings.Split(strings.ReplaceAll(root, "-", "_"), "/")
+	slice := ""
+	for i := range parts {
+		slice = path.Join(slice, strings.Join(parts[:i+1], "-")+".slice")
+	}
+	return slice
+}
+
+// PodCgroups lists the pods that have a cgroup now, with either cgroup driver.
+func (h *Host) PodCgroups() ([]PodCgroup, error) {
+	kubepods, err := h.PodsCgroup()
+	if err != nil {
+		return nil, err
+	}
+	pods, err := h.podsUnder(kubepods)
+	if err != nil {
+		h.forgetPodsCgroup()
+	}
+	return pods, err
+}
+
+// podsUnder finds Guaranteed pods directly below kubepods, and the others one
+// QoS level down.
+func (h *Host) podsUnder(kubepods string) ([]PodCgroup, error) {
+	dirs, err := h.children(kubepods)
+	if err != nil {
+		return nil, err
+	}
+	var pods []PodCgroup
+	for i, top := 0, len(dirs); i < len(dirs); i++ {
+		if match := podDirName.FindStringSubmatch(path.Base(dirs[i])); match != nil {
+			uid := match[1] + strings.ReplaceAll(match[2], "_", "-")
+			pods = append(pods, PodCgroup{UID: PodUID(uid), Path: dirs[i]})
+		} else if i < top {
+			below, err := h.children(dirs[i])
+			if err != nil {
+				return nil, err
+			}
+			dirs = append(dirs, below...)
+		}
+	}
+	return pods, nil
+}
+
+func (h *Host) children(cgroup string) ([]string, error) {
+	entries, err := os.ReadDir(h.CgroupDir("memory", cgroup))
+	var dirs []string
+	for _, entry := range entries {
+		if entry.IsDir() {
+			dirs = append(dirs, path.Join(cgroup, entry.Name()))
+		}
+	}
+	return dirs, err
+}
