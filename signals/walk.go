@@ -203,11 +203,14 @@ func (t *treeWalk) reopen(dir *walkDir, from int, name string) error {
 		return err
 	}
 	if inodeOf(&t.stat) != dir.id {
-		closeFD(fd)
-		return unix.ENOENT
+		err = unix.ENOENT
+	} else if _, err = unix.Seek(fd, dir.resume, unix.SEEK_SET); err == nil {
+		dir.fd = fd
+		return nil
+	} else if statFD(fd, &t.stat) == nil && t.stat.Nlink == 0 {
+		err = unix.ENOENT // ext4 refuses to seek in a directory that was removed
 	}
-	dir.fd = fd
-	_, err = unix.Seek(fd, dir.resume, unix.SEEK_SET)
+	closeFD(fd)
 	return err
 }
 

@@ -45,6 +45,8 @@ func (m *Monitor) followRuntime(ctx context.Context) {
 		// current.
 		if due || !isFar {
 			m.refreshImages(ctx, !isFar)
+		}
+		if due {
 			inventoried = time.Now()
 		}
 	}

@@ -1,0 +1,103 @@
+package signals
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// enterMountNamespace gives the test's thread mounts that nothing else sees.
+// The thread stays locked, and so ends with the test.
+func enterMountNamespace(t *testing.T) {
+	t.Helper()
+	runtime.LockOSThread()
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		t.Skipf("cannot make a mount namespace: %v", err)
+	}
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		t.Skipf("cannot make mounts private: %v", err)
+	}
+}
+
+func mountForTest(t *testing.T, source, target, fsType string, flags uintptr, data string) {
+	t.Helper()
+	if err := unix.Mount(source, target, fsType, flags, data); err != nil {
+		t.Skipf("cannot mount %s: %v", source, err)
+	}
+	t.Cleanup(func() { _ = unix.Unmount(target, unix.MNT_DETACH) })
+}
+
+func TestWalkEntersNoMount(t *testing.T) {
+	inBothWalkModes(t, func(t *testing.T, walk walkFunc) {
+		root, outside := t.TempDir(), t.TempDir()
+		enterMountNamespace(t)
+		fillFile(t, filepath.Join(outside, "big"), MiB)
+		fillFile(t, filepath.Join(root, "own"), 8*KiB)
+		mustDo(t, os.Mkdir(filepath.Join(root, "volume"), 0o700))
+		mustDo(t, os.Mkdir(filepath.Join(root, "bound"), 0o700))
+		fillFile(t, filepath.Join(root, "file"), 0)
+		want := lstatUsage(t, root).Add(lstatUsage(t, filepath.Join(root, "own")))
+
+		mountForTest(t, "tmpfs", filepath.Join(root, "volume"), "tmpfs", 0, "size=1m")
+		fillFile(t, filepath.Join(root, "volume", "data"), 64*KiB)
+		mountForTest(t, outside, filepath.Join(root, "bound"), "", unix.MS_BIND, "")
+		mountForTest(t, filepath.Join(outside, "big"), filepath.Join(root, "file"), "", unix.MS_BIND, "")
+
+		if got, err := walk(t.Context(), Walker{}, root); err != nil || got != want {
+			t.Errorf("got %v, %v; want %v", got, err, want)
+		}
+	})
+}
+
+func TestWalkPassesAHungMount(t *testing.T) {
+	inBothWalkModes(t, func(t *testing.T, walk walkFunc) {
+		root := t.TempDir()
+		enterMountNamespace(t)
+		// Nothing reads from the device, so the filesystem never answers.
+		server, err := os.OpenFile("/dev/fuse", os.O_RDWR, 0)
+		if err != nil {
+			t.Skip(err)
+		}
+		defer func() { _ = server.Close() }()
+		mustDo(t, os.Mkdir(filepath.Join(root, "dead"), 0o700))
+		mountForTest(t, "dead", filepath.Join(root, "dead"), "fuse", 0,
+			fmt.Sprintf("fd=%d,rootmode=40000,user_id=0,group_id=0", server.Fd()))
+		rescue := time.AfterFunc(5*time.Second, func() { _ = server.Close() })
+
+		got, err := walk(t.Context(), Walker{}, root)
+		if !rescue.Stop() {
+			t.Error("the walk waited for the mount")
+		}
+		if want := lstatUsage(t, root); err != nil || got != want {
+			t.Errorf("got %v, %v; want %v", got, err, want)
+		}
+	})
+}
+
+func TestScanForMount(t *testing.T) {
+	const table = `2 1 0:33 /@ / rw,relatime shared:1 - btrfs /dev/sda2 rw
+25 2 0:50 / /a\040-\040b rw - overlay overlay rw,lowerdir=/l
+250 2 259:3 /sub /c rw master:1 shared:2 - ext4 /dev/nvme0n1p3 rw
+7 broken
+`
+	for id, want := range map[mountID]string{2: "0:33 btrfs", 25: "0:50 overlay", 250: "259:3 ext4"} {
+		record, err := scanForMount(strings.NewReader(table), id)
+		if got := record.device.String() + " " + record.fsType; err != nil || got != want {
+			t.Errorf("mount %d = %q, %v; want %q", id, got, err, want)
+		}
+	}
+	if _, err := scanForMount(strings.NewReader(table), 5); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("an unlisted mount: %v", err)
+	}
+	if _, err := scanForMount(strings.NewReader(table), 7); err == nil {
+		t.Error("a malformed line was accepted")
+	}
+}
