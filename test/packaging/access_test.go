@@ -127,11 +127,11 @@ func accessTable(t *testing.T, cluster *controlplane.ControlPlane) []access {
 	const failed = `{"status":{"phase":"Failed"}}`
 	return []access{
 		all("list pods", get("/api/v1/pods?fieldSelector=spec.nodeName%3Dmine"), allowed),
-		all("watch pods", get("/api/v1/pods?fieldSelector=spec.nodeName%3Dmine&watch=true"), allowed),
+		all("watch pods", get("/api/v1/pods?fieldSelector=spec.nodeName%3Dmine&watch=true&resourceVersion=0"), allowed),
 		all("get its Node", get(myNode), allowed),
-		all("watch its Node", get("/api/v1/nodes?fieldSelector=metadata.name%3Dmine&watch=true"), allowed),
+		all("watch its Node", get("/api/v1/nodes?fieldSelector=metadata.name%3Dmine&watch=true&resourceVersion=0"), allowed),
 		all("get its Lease", get(leases+"/evictd-mine"), allowed),
-		all("watch the kubelet's Lease", get(nodeLeases+"?fieldSelector=metadata.name%3Dmine&watch=true"), allowed),
+		all("watch the kubelet's Lease", get(nodeLeases+"?fieldSelector=metadata.name%3Dmine&watch=true&resourceVersion=0"), allowed),
 		all("list budgets", get("/apis/policy/v1/namespaces/default/poddisruptionbudgets"), allowed),
 		all("review its own access", post("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
 			`{"spec":{"resourceAttributes":{"verb":"get","resource":"nodes"}}}`), allowed),

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -38,7 +39,7 @@ func alerts(t *testing.T) ruleFile {
 	return file
 }
 
-// dashboardQueries returns each query of the dashboard as Grafana would send it for all nodes, named after its panel.
+// dashboardQueries returns each query of the dashboard as Grafana would send it for all nodes.
 func dashboardQueries(t *testing.T) []rule {
 	t.Helper()
 	var dashboard struct {
@@ -93,4 +94,19 @@ func TestDashboardQueriesParse(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "queries.yaml")
 	check(t, os.WriteFile(file, must(yaml.Marshal(ruleFile{[]ruleGroup{{"dashboard", dashboardQueries(t)}}}))(t), 0o644))
 	output(t, tools.Path(t, tools.Promtool), "check", "rules", file)
+}
+
+func TestQueriesUseDocumentedMetrics(t *testing.T) {
+	metric := regexp.MustCompile(`evictd_\w+`)
+	documented := map[string]bool{}
+	for _, name := range metric.FindAllString(string(read(t, "docs/metrics.md")), -1) {
+		documented[name] = true
+	}
+	for _, r := range append(alerts(t).Groups[0].Rules, dashboardQueries(t)...) {
+		for _, name := range metric.FindAllString(r.Expr, -1) {
+			if !documented[strings.TrimSuffix(name, "_bucket")] {
+				t.Errorf("docs/metrics.md does not list %s, which %s uses", name, r.Expr)
+			}
+		}
+	}
 }
