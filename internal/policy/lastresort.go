@@ -1,0 +1,115 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/evictd/evictd/internal/config"
+	"github.com/evictd/evictd/ranking"
+	"github.com/evictd/evictd/signals"
+)
+
+// The last resort's trigger. docs/decisions.md gives the measurements behind it.
+const (
+	memoryFloor      = 96 * signals.MiB
+	memoryFloorShare = 256 // or this fraction of the capacity, if that is more
+	pidFloor         = 64
+	pidFloorShare    = 100
+	// killLead is the time allowed to notice, kill, and see the fall stop.
+	killLead = 250 * time.Millisecond
+	// apiPatience is how long an answer is awaited even below the floor.
+	apiPatience = 100 * time.Millisecond
+	// oldestCensus is the oldest measurement on which a pod is killed.
+	oldestCensus = 5 * time.Second
+)
+
+// Floor returns the level below which a signal's resource counts as exhausted.
+// A filesystem has none: no kernel kills for it.
+func (st *Status) Floor() signals.Amount {
+	switch st.Name.Resource() {
+	case signals.Memory:
+		return max(memoryFloor, st.Reading.Capacity/memoryFloorShare)
+	case signals.PIDs:
+		return max(pidFloor, st.Reading.Capacity/pidFloorShare)
+	default:
+		return 0
+	}
+}
+
+// Left returns what the kernel can still hand out, whatever the accounting.
+func (st *Status) Left() signals.Amount {
+	if st.Name.Resource() == signals.Memory {
+		return st.Reading.Obtainable
+	}
+	return st.Reading.Available
+}
+
+// lastResort kills one pod when its resource is about to run out and evictions
+// cannot prevent it. It reports whether it would have, had it been turned on.
+func (s *step) lastResort(st *Status, episode *Episode, p progress) (forbidden bool) {
+	census, floor := s.obs.Census[st.Name], st.Floor()
+	trigger := floor + signals.Amount(float64(st.Reading.Fall)*killLead.Seconds())
+	if floor == 0 || st.Left() >= trigger || s.obs.Pods == nil || s.obs.Paused || episode.LastResortSpent ||
+		census == nil || s.now.Sub(census.At) > oldestCensus || s.reliefIsNear(st) {
+		return false
+	}
+	pod := ranking.MostRelief(s.standings(st, func(pod *Pod) bool {
+		v := s.victim(pod.UID)
+		return v == nil || v.KilledAt.IsZero() && !v.KillFailed && v.Phase != Pretended
+	}))
+	if pod == nil || signals.Amount(pod.Relief()) < floor {
+		return false // too small to change what the kernel does next
+	}
+	obstacle := s.obstacle(st, s.podOf(pod), p)
+	if obstacle == "" || !s.cfg.LastResort {
+		return obstacle != "" && p.hold.Reason != ""
+	}
+
+	ref := s.podOf(pod).PodRef
+	s.out.Kills = append(s.out.Kills, Kill{Pod: ref, Signal: st.Name, Reason: LastResort})
+	why := fmt.Sprintf("%s has %s left before it runs out, and %s. The pod %s.",
+		st.Name, st.Name.Resource().Format(st.Left()), obstacle, describeUsage(st, pod))
+	victim := Victim{Phase: Leaving, Pool: st.Pool, Outside: s.outside(st), Since: s.now, LastResort: true, KilledAt: s.now}
+	victim.Eviction = Eviction{Pod: ref, Signal: st.Name, Kind: config.Hard, Grace: hardGrace, Held: signals.Amount(pod.Usage), Why: why}
+	if earlier := s.victim(ref.UID); earlier != nil {
+		if earlier.Phase == Requested {
+			s.state.charge(s.cfg, s.now) // that eviction may yet go through
+		}
+		*earlier = victim
+	} else {
+		s.state.Victims = append(s.state.Victims, victim)
+	}
+	return false
+}
+
+// reliefIsNear reports whether a pod that matters was killed, and the signal has
+// yet to show it. A second victim now would be one too many.
+func (s *step) reliefIsNear(st *Status) bool {
+	return slices.ContainsFunc(s.state.Victims, func(v Victim) bool {
+		dying := !v.KilledAt.IsZero() && !v.Judged && s.now.Sub(v.KilledAt) <= killSlack
+		matters := v.LastResort || s.usage(st, v.Pod.UID) >= st.Floor() ||
+			v.Signal.Resource() == st.Name.Resource() && v.Held >= st.Floor()
+		return (dying || v.Phase == Pretended) && matters
+	})
+}
+
+// obstacle says what leaves no other way than a kill, or "" if there is one, or
+// if no eviction would help either.
+func (s *step) obstacle(st *Status, pod *Pod, p progress) string {
+	unanswered := s.countVictims(func(v *Victim) bool { return v.Phase == Requested })
+	overdue := s.countVictims(func(v *Victim) bool { return v.Phase == Requested && s.now.Sub(v.Since) >= apiPatience })
+	switch v := s.victim(pod.UID); {
+	case overdue > 0 && st.Left() < st.Floor():
+		return "the API server has not answered an eviction"
+	case unanswered > 0, p.hold.Reason == HoldOutsidePods, p.hold.Reason == HoldUncoveredGrowth:
+		return ""
+	case p.hold.Reason != "":
+		return fmt.Sprintf("evictions are held (%s)", p.hold.Reason)
+	case v != nil || !pod.DeleteBy.IsZero():
+		return "the pod is being deleted but has not stopped"
+	case s.state.API.Count > 0 && st.Left() < st.Floor():
+		return "the API server is not taking evictions"
+	}
+	return ""
+}

@@ -1,0 +1,194 @@
+package policy
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/evictd/evictd/internal/config"
+	"github.com/evictd/evictd/signals"
+)
+
+// State is what the policy remembers. The zero State is a fresh start.
+//
+// It holds instants and never running timers, so a step in which nothing happens
+// returns an equal State. Incident records rely on that to leave such steps out.
+// It is stored as JSON across restarts and in those records.
+type State struct {
+	Signals map[signals.Name]SignalState `json:"signals,omitempty"`
+	// Episodes has an entry for each pool in which a line is acting.
+	Episodes map[signals.Name]Episode `json:"episodes,omitempty"`
+	// Victims are in the order in which they were chosen.
+	Victims  []Victim                   `json:"victims,omitempty"`
+	Refusals map[signals.PodUID]Refusal `json:"refusals,omitempty"`
+	// Owners is keyed by the owner's UID.
+	Owners map[string]Backoff `json:"owners,omitempty"`
+	// BucketFullAt is when the rate limit will allow a whole burst again.
+	BucketFullAt time.Time `json:"bucketFullAt,omitzero"`
+	// API pauses all evictions after a failure that was not about one pod.
+	API    Refusal `json:"api,omitzero"`
+	Permit Permit  `json:"permit,omitzero"`
+}
+
+// SignalState follows one signal across its lines.
+type SignalState struct {
+	// SoftSince is when the soft line was last newly met, while it is.
+	SoftSince time.Time `json:"softSince,omitzero"`
+	// An acting line stays met until the minimum reclaim is reached.
+	HardActing bool `json:"hardActing,omitempty"`
+	SoftActing bool `json:"softActing,omitempty"`
+	// Pressure and Tainted last until the transition period after ClearSince.
+	Pressure   bool      `json:"pressure,omitempty"`
+	Tainted    bool      `json:"tainted,omitempty"`
+	ClearSince time.Time `json:"clearSince,omitzero"`
+	Unknown    bool      `json:"unknown,omitempty"`
+}
+
+// Episode is the effort to relieve one pool.
+type Episode struct {
+	// CensusAfter is set while the choice waits for a census begun since then.
+	CensusAfter time.Time `json:"censusAfter,omitzero"`
+	Reclaiming  bool      `json:"reclaiming,omitempty"`
+	ReclaimedAt time.Time `json:"reclaimedAt,omitzero"`
+	// Misses counts the evictions in a row that did not move the signal.
+	Misses      int  `json:"misses,omitempty"`
+	BreakerOpen bool `json:"breakerOpen,omitempty"`
+	// LastResortSpent is set once a last resort did not move the signal either.
+	LastResortSpent bool       `json:"lastResortSpent,omitempty"`
+	Hold            HoldReason `json:"hold,omitempty"`
+	// Exhausted is set once the last resort was due, and is turned off.
+	Exhausted bool `json:"exhausted,omitempty"`
+}
+
+// Phase is how far an eviction has come.
+type Phase string
+
+// The phases. A Pretended victim is one that a dry run would have evicted: it
+// counts as leaving for as long as the pressure lasts.
+const (
+	Requested Phase = "requested"
+	Leaving   Phase = "leaving"
+	Pretended Phase = "pretended"
+)
+
+// Victim is a pod that was chosen, until it is gone and accounted for.
+type Victim struct {
+	Eviction
+	Phase Phase `json:"phase"`
+	// Pool is the pool that it is to relieve, or "" for a storage limit.
+	Pool signals.Name `json:"pool,omitempty"`
+	// Outside is what the signal had in use outside pods when it was chosen. If
+	// the pod goes and the signal stays, that figure rises by what the pod held.
+	Outside signals.Amount `json:"outside,omitempty"`
+	// Since is when the phase began.
+	Since time.Time `json:"since"`
+	// LastResort marks a pod that was killed with no eviction, and so stays bound.
+	LastResort bool      `json:"lastResort,omitempty"`
+	KilledAt   time.Time `json:"killedAt,omitzero"`
+	KillFailed bool      `json:"killFailed,omitempty"`
+	ReleasedAt time.Time `json:"releasedAt,omitzero"`
+	// Judged is set once its effect on the signal has been measured.
+	Judged bool `json:"judged,omitempty"`
+	Stuck  bool `json:"stuck,omitempty"`
+}
+
+// Backoff is a wait that doubles each time.
+type Backoff struct {
+	Until time.Time `json:"until"`
+	Count int       `json:"count"`
+}
+
+// Refusal sets a pod, or the whole API, aside for a while.
+type Refusal struct {
+	Backoff
+	Outcome Outcome `json:"outcome"`
+	Detail  string  `json:"detail,omitempty"`
+}
+
+// Permit is the standing with the fleet brake.
+type Permit struct {
+	Asked bool `json:"asked,omitempty"`
+	// GoodUntil is when a granted permit lapses, and AskAfter when to ask again
+	// for one that was denied.
+	GoodUntil time.Time `json:"goodUntil,omitzero"`
+	AskAfter  time.Time `json:"askAfter,omitzero"`
+}
+
+func (s State) clone() State {
+	s.Signals = cloneMap(s.Signals)
+	s.Episodes = cloneMap(s.Episodes)
+	s.Refusals = cloneMap(s.Refusals)
+	s.Owners = cloneMap(s.Owners)
+	s.Victims = slices.Clone(s.Victims)
+	return s
+}
+
+func cloneMap[K, V comparable](m map[K]V) map[K]V {
+	if m == nil {
+		return map[K]V{}
+	}
+	return maps.Clone(m)
+}
+
+// Equal reports whether two states are the same.
+func (s State) Equal(o State) bool {
+	return maps.Equal(s.Signals, o.Signals) && maps.Equal(s.Episodes, o.Episodes) &&
+		slices.Equal(s.Victims, o.Victims) && maps.Equal(s.Refusals, o.Refusals) && maps.Equal(s.Owners, o.Owners) &&
+		s.BucketFullAt.Equal(o.BucketFullAt) && s.API == o.API && s.Permit == o.Permit
+}
+
+// Busy reports whether a line is met, or a victim's effect is still awaited.
+func (s State) Busy() bool {
+	for _, signal := range s.Signals {
+		if signal.Pressure && signal.ClearSince.IsZero() {
+			return true
+		}
+	}
+	return slices.ContainsFunc(s.Victims, func(v Victim) bool { return !v.Judged })
+}
+
+// Resume returns the state to go on with after a restart. The limits and the
+// pressure stay. What the last process had under way will never report back, and
+// it cannot be known that a soft line stayed met while nobody looked.
+func (s State) Resume(cfg *config.Config, now time.Time) State {
+	s = s.clone()
+	s.Permit = Permit{}
+	// The wall clock may have been set back since.
+	s.BucketFullAt = earliest(s.BucketFullAt, now.Add(time.Duration(cfg.RateLimit.Burst)*cfg.RateLimit.Interval))
+	s.API.Until = earliest(s.API.Until, now)
+	for uid, refusal := range s.Refusals {
+		refusal.Until = earliest(refusal.Until, now.Add(refusalBackoff.longest))
+		s.Refusals[uid] = refusal
+	}
+	for uid, backoff := range s.Owners {
+		backoff.Until = earliest(backoff.Until, now.Add(ownerBackoff.longest))
+		s.Owners[uid] = backoff
+	}
+	for name, signal := range s.Signals {
+		if !signal.SoftActing {
+			signal.SoftSince = time.Time{}
+		}
+		signal.ClearSince = earliest(signal.ClearSince, now)
+		s.Signals[name] = signal
+	}
+	for name, episode := range s.Episodes {
+		episode.Reclaiming, episode.CensusAfter = false, now
+		episode.ReclaimedAt = earliest(episode.ReclaimedAt, now)
+		s.Episodes[name] = episode
+	}
+	for i, victim := range s.Victims {
+		s.Victims[i].Since = earliest(victim.Since, now)
+		if victim.Phase == Requested {
+			s.charge(cfg, now) // it may have gone through
+		}
+	}
+	s.Victims = slices.DeleteFunc(s.Victims, func(v Victim) bool { return v.Phase != Leaving })
+	return s
+}
+
+func earliest(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,111 @@
+// Package policy decides what evictd does. It is one pure step, from a state and
+// an observation to a new state and a decision: it does no I/O, reads no clock
+// and starts no goroutine. The daemon, explain, simulate and replay all drive it.
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"github.com/evictd/evictd/internal/config"
+	"github.com/evictd/evictd/signals"
+)
+
+// step is one call of Step: its inputs, and the outputs as they are built.
+type step struct {
+	cfg *config.Config
+	obs *Observation
+	now time.Time
+
+	state State
+	out   Decision
+}
+
+// Step advances the policy to now, which must not go backwards. It changes none
+// of its arguments.
+func Step(cfg *config.Config, state State, obs *Observation, now time.Time) (State, Decision) {
+	s := &step{cfg: cfg, obs: obs, now: now, state: state.clone()}
+	s.evaluateLines()
+	s.updateEpisodes()
+	s.applyResults()
+	s.followVictims()
+	s.expireBackoffs()
+	s.killVictims()
+	// Memory comes first, and each later pool counts on the victims chosen so far.
+	for _, lead := range s.leads() {
+		s.relieve(lead)
+	}
+	s.enforceLimits()
+	s.publishEpisodes()
+	return s.state, s.out
+}
+
+func (s *step) notice(n Notice) { s.out.Notices = append(s.out.Notices, n) }
+
+// updateEpisodes begins and ends episodes. One ends when no line of its pool
+// acts, and its breaker closes with it.
+func (s *step) updateEpisodes() {
+	acting := map[signals.Name]bool{}
+	for i := range s.out.Signals {
+		if st := &s.out.Signals[i]; st.Acting != "" {
+			acting[st.Pool] = true
+		}
+	}
+	for _, name := range signals.Names() {
+		episode, begun := s.state.Episodes[name]
+		switch {
+		case !acting[name]:
+			delete(s.state.Episodes, name)
+			continue
+		case !begun:
+			s.awaitCensus(&episode, name)
+		case s.obs.Reloaded:
+			episode.Misses, episode.BreakerOpen, episode.LastResortSpent, episode.Exhausted = 0, false, false, false
+		}
+		s.state.Episodes[name] = episode
+	}
+}
+
+// awaitCensus makes the next choice wait for pods that are measured from now on.
+func (s *step) awaitCensus(episode *Episode, name signals.Name) {
+	episode.CensusAfter = s.now
+	if !slices.Contains(s.out.Measure, name.Resource()) {
+		s.out.Measure = append(s.out.Measure, name.Resource())
+	}
+}
+
+// leads returns, for each pool with a known reading past an acting line, the
+// signal that asks the most of it. So one filesystem is one episode, however many
+// names it has.
+func (s *step) leads() []*Status {
+	var leads []*Status
+	for i := range s.out.Signals {
+		st := &s.out.Signals[i]
+		if st.Acting == "" || !st.Known() {
+			continue
+		}
+		at := slices.IndexFunc(leads, func(lead *Status) bool { return lead.Pool == st.Pool })
+		switch {
+		case at < 0:
+			leads = append(leads, st)
+		case st.Acting == config.Hard && leads[at].Acting == config.Soft,
+			st.Acting == leads[at].Acting && st.target() > leads[at].target():
+			leads[at] = st
+		}
+	}
+	return leads
+}
+
+// publishEpisodes copies what an episode knows to each signal of its pool.
+func (s *step) publishEpisodes() {
+	for i := range s.out.Signals {
+		st := &s.out.Signals[i]
+		episode, signal := s.state.Episodes[st.Pool], s.state.Signals[st.Name]
+		reclaimFirst := st.Name.Resource().OnFilesystem() && s.cfg.ImageReclaim && episode.ReclaimedAt.IsZero()
+		if st.Acting != "" && !reclaimFirst {
+			signal.Tainted = true
+			s.state.Signals[st.Name] = signal
+		}
+		st.Tainted, st.BreakerOpen = signal.Tainted, episode.BreakerOpen && st.Acting != ""
+	}
+}

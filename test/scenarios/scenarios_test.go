@@ -1,0 +1,35 @@
+// Package scenarios runs every scenario in this directory through the policy.
+package scenarios
+
+import (
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/evictd/evictd/internal/scenario"
+)
+
+func TestEachScenarioGivesItsExpect(t *testing.T) {
+	files, err := filepath.Glob("*.yaml")
+	if err != nil || len(files) == 0 {
+		t.Fatalf("no scenarios: %v", err)
+	}
+	for _, file := range files {
+		t.Run(file, func(t *testing.T) {
+			s, err := scenario.Load(file)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if s.Expect == nil {
+				t.Fatal("the scenario has no expect")
+			}
+			out := s.Run()
+			if !slices.Equal(out.Pods(), s.Expect) {
+				for _, entry := range out.Entries {
+					t.Logf("%8.2fs %s", entry.AtSeconds, entry.Text)
+				}
+				t.Errorf("evicted %q, want %q", out.Pods(), s.Expect)
+			}
+		})
+	}
+}
