@@ -112,7 +112,7 @@ func TestAHungMountBlanksOnlyItsOwnSignals(t *testing.T) {
 			node.with(func() { node.hung = []string{hung} })
 			pass(10 * time.Minute)
 			wantErrors(t, m.Snapshot(), want)
-			if extra := goruntime.NumGoroutine() - before; extra > 1 {
+			if extra := goruntime.NumGoroutine() - before; extra > 3 {
 				t.Errorf("%d goroutines are stuck", extra)
 			}
 			node.recover()

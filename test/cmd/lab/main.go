@@ -19,6 +19,7 @@ import (
 )
 
 const usage = `usage: lab COMMAND
+  prepare                                      fetch and build all that a boot needs
   up [-cgroup v1] [-imagefs] [-kubelet YAML]   boot a node, and keep it until interrupted
   down                                         stop it
   ssh COMMAND...                               run a shell command on it
@@ -31,6 +32,8 @@ func main() {
 		exitWithUsage()
 	}
 	switch command, args := os.Args[1], os.Args[2:]; {
+	case command == "prepare" && len(args) == 0:
+		lab.Enter()
 	case command == "up":
 		up(args)
 	case command == "down" && len(args) == 0:

@@ -17,8 +17,9 @@ func (l *Lab) startVM(t T, disks guestdisk.Disks) *process.Process {
 	must(t, err)
 	l.sshAddr, l.sshKey = addrs[0], disks.SSHKey
 
+	// Translated code is cached by address, so without norandmaps every exec has its libraries translated anew.
 	kernelArgs := "root=/dev/nvme0n1 rootfstype=ext4 rootwait rw console=ttyS0 quiet panic=-1 " +
-		"mitigations=off audit=0 apparmor=0 no_timer_check tsc=reliable cryptomgr.notests"
+		"norandmaps mitigations=off audit=0 apparmor=0 no_timer_check tsc=reliable cryptomgr.notests"
 	switch l.Options.Cgroup {
 	case CgroupV2:
 	case CgroupV1:
@@ -28,8 +29,8 @@ func (l *Lab) startVM(t T, disks guestdisk.Disks) *process.Process {
 	}
 	args := []string{
 		"-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
-		// Five-level paging makes every emulated TLB miss dearer.
-		"-accel", "tcg,thread=multi", "-cpu", "max,la57=off", "-smp", "2", "-m", "2048",
+		// Five-level paging makes each emulated TLB miss dearer, and ERMS makes the kernel copy byte by byte.
+		"-accel", "tcg,thread=multi", "-cpu", "max,la57=off,erms=off,smap=off,pku=off", "-smp", "2", "-m", "2048",
 		"-kernel", disks.Kernel, "-append", kernelArgs,
 		"-netdev", fmt.Sprintf("user,id=net,ipv6=off,hostfwd=tcp:%s-:22", l.sshAddr),
 		"-device", "virtio-net-pci,netdev=net,romfile=",
