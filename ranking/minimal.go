@@ -48,18 +48,19 @@ func (s *Selection) cover(need Amount) {
 // chipAway chooses one pod that matters, when all together fall short.
 func (s *Selection) chipAway(need Amount) {
 	s.OneAtATime = true
-	var worth Amount
+	worth, highest := Amount(0), Priority(math.MinInt32)
 	for i := range s.Verdicts {
 		if v := &s.Verdicts[i]; v.Reason == stillACandidate {
 			if holdsTenth(v.Pod, need) {
-				worth += v.Pod.Relief()
+				worth, highest = worth+v.Pod.Relief(), max(highest, v.Pod.Priority)
 			} else {
 				v.Reason = HoldsTooLittle
 			}
 		}
 	}
-	// Bystanders do not start paying for a leak once it has outgrown them.
-	switch growth := s.unevictableGrowth(math.MaxInt32); {
+	// Bystanders do not start paying for a leak once it has outgrown them. As
+	// in cover, they do pay for one of a higher priority than theirs.
+	switch growth := s.unevictableGrowth(highest); {
 	case worth == 0:
 		s.Hold = TooLittleHeld
 	case worth < growth:

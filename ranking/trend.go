@@ -46,7 +46,7 @@ func (t *Trend) Add(at time.Time, usage Amount) {
 		return
 	}
 	if level := t.steadyLevel(); usage < level/2 {
-		t.former = sample{at: s.at, usage: level}
+		t.former = sample{at: s.at, usage: max(level, t.floor(s.at))}
 	}
 	t.newest = s
 	for i, scale := range trendScales {
@@ -60,20 +60,26 @@ func (t *Trend) Add(at time.Time, usage Amount) {
 
 // steadyLevel is the least that was used over the longest scale, so neither a
 // spike nor the top of a leak passes for the level to which a pod may return.
+// It leaves out the newest sample, since a collapse can take several.
 func (t *Trend) steadyLevel() Amount {
 	last := len(trendScales) - 1
-	level := t.newest.usage
+	level := t.kept[last][0].usage
 	for _, s := range t.kept[last][:t.count[last]] {
 		level = min(level, s.usage)
 	}
 	return level
 }
 
+// floor returns the level below which a rise at that time is only a recovery.
+func (t *Trend) floor(at time.Duration) Amount {
+	if at-t.former.at < recoveryPeriod {
+		return t.former.usage
+	}
+	return 0
+}
+
 // Rate returns the growth, which is never negative.
 func (t *Trend) Rate() Rate {
-	if t.newest.usage <= t.former.usage && t.newest.at-t.former.at < recoveryPeriod {
-		return 0
-	}
 	var rate Rate
 	for i, scale := range trendScales {
 		kept := t.kept[i][:t.count[i]]
@@ -81,16 +87,17 @@ func (t *Trend) Rate() Rate {
 			kept = kept[1:]
 		}
 		if len(kept) >= trendSpans {
-			rate = max(rate, slowestRise(t.newest, kept[:trendSpans]))
+			rate = max(rate, t.slowestRise(kept[:trendSpans]))
 		}
 	}
 	return rate
 }
 
-func slowestRise(later sample, earlier []sample) Rate {
-	slowest := Rate(math.Inf(1))
+func (t *Trend) slowestRise(earlier []sample) Rate {
+	later, slowest := t.newest, Rate(math.Inf(1))
 	for _, s := range earlier {
-		slowest = min(slowest, Rate(later.usage-s.usage)/Rate((later.at-s.at).Seconds()))
+		rise := max(later.usage, t.floor(later.at)) - max(s.usage, t.floor(s.at))
+		slowest = min(slowest, Rate(rise)/Rate((later.at-s.at).Seconds()))
 		later = s
 	}
 	return slowest
