@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"strings"
 	"syscall"
@@ -31,7 +32,10 @@ func (h *Host) MemoryStall() (time.Duration, error) {
 	if psi.Full == nil {
 		return 0, fmt.Errorf("%s has no full line", h.Path("proc/pressure/memory"))
 	}
-	return time.Duration(clamp(psi.Full.Total)) * time.Microsecond, nil
+	if psi.Full.Total > math.MaxInt64/uint64(time.Microsecond) {
+		return 0, fmt.Errorf("%w: a stall of %d µs", ErrImpossible, psi.Full.Total)
+	}
+	return time.Duration(psi.Full.Total) * time.Microsecond, nil
 }
 
 // Reclaim holds the kernel's counts, since boot, of its efforts to find memory.
@@ -41,6 +45,8 @@ type Reclaim struct {
 	// AllScans adds those scanned because a cgroup was at its limit. Before
 	// Linux 5.8 it is zero.
 	AllScans Amount
+	// Refaults is the pages that were read back soon after they were dropped.
+	Refaults Amount
 	// OOMKills is the processes killed, for the node or for a cgroup's limit.
 	OOMKills Amount
 }
@@ -61,6 +67,8 @@ func (h *Host) Reclaim() (Reclaim, error) {
 			sum = &r.NodeScans
 		case "pgscan_anon", "pgscan_file":
 			sum = &r.AllScans
+		case "workingset_refault", "workingset_refault_file", "workingset_refault_anon":
+			sum = &r.Refaults
 		case "oom_kill":
 			sum = &r.OOMKills
 		default:

@@ -84,6 +84,9 @@ type Config struct {
 	Kubelet Kubelet `json:"kubelet"`
 }
 
+// MaxBurst is the largest RateLimit.Burst.
+const MaxBurst = 100
+
 // RateLimit allows Burst evictions at once, and then one each Interval.
 type RateLimit struct {
 	Burst    int           `json:"burst"`

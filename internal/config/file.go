@@ -29,7 +29,7 @@ func (c *Config) fields(origin string) yamldoc.Fields {
 		"imageReclaim":         yamldoc.Into(&c.ImageReclaim, yamldoc.Bool),
 		"enforceStorageLimits": yamldoc.Into(&c.EnforceStorageLimits, yamldoc.Bool),
 		"rateLimit": yamldoc.Section(yamldoc.Fields{
-			"burst":    yamldoc.Into(&c.RateLimit.Burst, yamldoc.Int(1, 100)),
+			"burst":    yamldoc.Into(&c.RateLimit.Burst, yamldoc.Int(1, MaxBurst)),
 			"interval": yamldoc.Into(&c.RateLimit.Interval, yamldoc.PositiveDuration),
 		}),
 		"heartbeat": yamldoc.Section(yamldoc.Fields{

@@ -95,7 +95,10 @@ func (r *Record) WhatIf(cfg *config.Config) *timeline.Timeline {
 	}
 	var state policy.State
 	if first := r.Frames[0]; first.State != nil {
-		state = *first.State
+		// What was under way gets no answer here, as after a restart. But the
+		// lines were watched throughout.
+		state = first.State.Resume(cfg, first.At)
+		state.Signals = first.State.Signals
 	}
 	out := timeline.New()
 	for i := range r.Frames {

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"maps"
+	"math"
 	"time"
 
 	"github.com/evictd/evictd/internal/config"
@@ -52,7 +53,17 @@ func (s *State) charge(cfg *config.Config, now time.Time) {
 	if s.BucketFullAt.Before(now) {
 		s.BucketFullAt = now
 	}
-	s.BucketFullAt = s.BucketFullAt.Add(cfg.RateLimit.Interval)
+	s.BucketFullAt, s.BucketInterval = s.BucketFullAt.Add(cfg.RateLimit.Interval), cfg.RateLimit.Interval
+}
+
+// convertDebt keeps the number of evictions spent when the interval changes.
+// Read at a longer interval, the same debt would count for fewer.
+func (s *State) convertDebt(cfg *config.Config, now time.Time) {
+	debt, interval := s.BucketFullAt.Sub(now), cfg.RateLimit.Interval
+	if debt > 0 && s.BucketInterval > 0 && s.BucketInterval != interval {
+		spent := min(float64(debt)/float64(s.BucketInterval), config.MaxBurst)
+		s.BucketFullAt, s.BucketInterval = now.Add(time.Duration(math.Ceil(spent*float64(interval)))), interval
+	}
 }
 
 // allowance returns how many evictions the rate limit allows now. An eviction is

@@ -28,7 +28,7 @@ func (s *step) applyResults() {
 			s.reclaimEnded(result)
 		case ActionPermit:
 			s.state.Permit = Permit{GoodUntil: s.now.Add(permitLife)}
-			if result.Outcome != Accepted {
+			if result.Outcome != Accepted && result.Outcome != DryRun {
 				s.state.Permit = Permit{AskAfter: s.now.Add(max(time.Second, min(result.RetryAfter, longestRetryAfter)))}
 			}
 		}

@@ -25,6 +25,8 @@ type State struct {
 	Owners map[string]Backoff `json:"owners,omitempty"`
 	// BucketFullAt is when the rate limit will allow a whole burst again.
 	BucketFullAt time.Time `json:"bucketFullAt,omitzero"`
+	// BucketInterval is what one eviction counts for in BucketFullAt.
+	BucketInterval time.Duration `json:"bucketInterval,omitempty"`
 	// API pauses all evictions after a failure that was not about one pod.
 	API    Refusal `json:"api,omitzero"`
 	Permit Permit  `json:"permit,omitzero"`
@@ -134,7 +136,7 @@ func cloneMap[K, V comparable](m map[K]V) map[K]V {
 func (s State) Equal(o State) bool {
 	return maps.Equal(s.Signals, o.Signals) && maps.Equal(s.Episodes, o.Episodes) &&
 		slices.Equal(s.Victims, o.Victims) && maps.Equal(s.Refusals, o.Refusals) && maps.Equal(s.Owners, o.Owners) &&
-		s.BucketFullAt.Equal(o.BucketFullAt) && s.API == o.API && s.Permit == o.Permit
+		s.BucketFullAt.Equal(o.BucketFullAt) && s.BucketInterval == o.BucketInterval && s.API == o.API && s.Permit == o.Permit
 }
 
 // Busy reports whether a line is met, or a victim's effect is still awaited.
@@ -144,7 +146,7 @@ func (s State) Busy() bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(s.Victims, func(v Victim) bool { return !v.Judged })
+	return slices.ContainsFunc(s.Victims, func(v Victim) bool { return !v.Judged && v.Phase != Pretended })
 }
 
 // Resume returns the state to go on with after a restart. The limits and the
@@ -153,6 +155,7 @@ func (s State) Busy() bool {
 func (s State) Resume(cfg *config.Config, now time.Time) State {
 	s = s.clone()
 	s.Permit = Permit{}
+	s.convertDebt(cfg, now)
 	// The wall clock may have been set back since.
 	s.BucketFullAt = earliest(s.BucketFullAt, now.Add(time.Duration(cfg.RateLimit.Burst)*cfg.RateLimit.Interval))
 	s.API.Until = earliest(s.API.Until, now)
@@ -183,6 +186,20 @@ func (s State) Resume(cfg *config.Config, now time.Time) State {
 		}
 	}
 	s.Victims = slices.DeleteFunc(s.Victims, func(v Victim) bool { return v.Phase != Leaving })
+	return s
+}
+
+// Inherit takes over pressure that an earlier process reported, when its state is
+// lost. It then lasts for the transition period, like any other.
+func (s State) Inherit(pressure Pressure, tainted bool) State {
+	s = s.clone()
+	for _, name := range signals.Names() {
+		if signal := s.Signals[name]; PressureOf(name) == pressure {
+			signal.Pressure, signal.Tainted = true, signal.Tainted || tainted
+			s.Signals[name] = signal
+			break
+		}
+	}
 	return s
 }
 

@@ -25,6 +25,7 @@ type step struct {
 // of its arguments.
 func Step(cfg *config.Config, state State, obs *Observation, now time.Time) (State, Decision) {
 	s := &step{cfg: cfg, obs: obs, now: now, state: state.clone()}
+	s.state.convertDebt(cfg, now)
 	s.evaluateLines()
 	s.updateEpisodes()
 	s.applyResults()

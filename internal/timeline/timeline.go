@@ -12,6 +12,9 @@ import (
 type Timeline struct {
 	Evictions []Eviction `json:"evictions"`
 	Entries   []Entry    `json:"timeline"`
+
+	// gone keeps a pod that was both evicted and killed from being listed twice.
+	gone map[signals.PodUID]bool
 }
 
 // Eviction is a pod that went, or in a dry run would have.
@@ -31,14 +34,18 @@ type Entry struct {
 }
 
 // New returns a timeline whose lists encode as empty, not as null.
-func New() *Timeline { return &Timeline{Evictions: []Eviction{}, Entries: []Entry{}} }
+func New() *Timeline {
+	return &Timeline{Evictions: []Eviction{}, Entries: []Entry{}, gone: map[signals.PodUID]bool{}}
+}
 
 // Add appends the notices of one step, taken that long after the start.
 func (t *Timeline) Add(after time.Duration, notices ...policy.Notice) {
 	at := float64(after.Milliseconds()) / 1000
 	for _, n := range notices {
 		t.Entries = append(t.Entries, Entry{AtSeconds: at, Notice: n})
-		if lastResort := n.Event == policy.Killed && n.Kill == policy.LastResort; lastResort || n.Event == policy.Evicted {
+		lastResort := n.Event == policy.Killed && n.Kill == policy.LastResort
+		if (lastResort || n.Event == policy.Evicted) && !t.gone[n.Pod.UID] {
+			t.gone[n.Pod.UID] = true
 			t.Evictions = append(t.Evictions, Eviction{
 				Pod: n.Pod.Name, Namespace: n.Pod.Namespace, AtSeconds: at, Signal: n.Signal, LastResort: lastResort,
 			})
