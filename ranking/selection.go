@@ -22,6 +22,9 @@ type Request struct {
 	Filesystem bool
 	// Shortfall is the part of Need that lies below the line.
 	Shortfall Amount
+	// OtherExcess is the largest usage − request of the node's pods that are not
+	// passed to Select, such as earlier victims. A DaemonSet pod must match it too.
+	OtherExcess Amount
 }
 
 // Reason says why a pod was chosen or left.
@@ -90,7 +93,7 @@ func (s *Selection) Victims() []*Pod {
 // Select ranks the pods and chooses victims. It does not change pods.
 func Select(pods []Pod, req Request) Selection {
 	s := Selection{Verdicts: make([]Verdict, len(pods)), Goal: req.Need}
-	var topExcess Amount
+	topExcess := req.OtherExcess
 	for i := range pods {
 		topExcess = max(topExcess, pods[i].excess())
 	}

@@ -132,7 +132,20 @@ func (s *step) request(st *Status, need signals.Amount) ranking.Request {
 	return ranking.Request{
 		Need: ranking.Amount(need), Order: s.cfg.Ranking, Strategy: s.cfg.VictimSelection,
 		Filesystem: st.Name.Resource().OnFilesystem(), Shortfall: ranking.Amount(need - st.Lines.MinReclaim),
+		OtherExcess: ranking.Amount(s.leavingExcess(st)),
 	}
+}
+
+// leavingExcess returns the most by which a pod that is going is over its request.
+// Until it has let go, a DaemonSet pod that is over by less is not the cause.
+func (s *step) leavingExcess(st *Status) signals.Amount {
+	var most signals.Amount
+	for uid, pod := range s.obs.Pods.ByUID {
+		if !pod.DeleteBy.IsZero() || s.victim(uid) != nil {
+			most = max(most, s.usage(st, uid)-*pod.Requests.Of(st.Name.Resource()))
+		}
+	}
+	return most
 }
 
 func (s *step) podOf(ranked *ranking.Pod) *Pod { return s.obs.Pods.ByUID[signals.PodUID(ranked.ID)] }

@@ -1,0 +1,94 @@
+package policy_test
+
+import (
+	"testing"
+
+	"github.com/evictd/evictd/internal/policy"
+)
+
+func TestReclaimComesBeforeTaintAndEviction(t *testing.T) {
+	fullDisk := func(settings string) *node {
+		n := newNode(t, hardLine+settings)
+		n.pod("a", nodefs, 5*gi)
+		n.set(nodefs, 9*gi)
+		return n
+	}
+	n := fullDisk("")
+	n.at(0, "PressureRaised, reclaim nodefs.available to 11Gi")
+	n.answer(policy.Accepted)
+	n.set(nodefs, 11*gi)
+	n.at(5, "LinesClear")
+	n.condition(policy.DiskPressure, "TransitionPeriod on")
+
+	n = fullDisk("")
+	n.at(0, "PressureRaised, reclaim nodefs.available to 11Gi")
+	reclaim := answers(&n.decision, policy.Accepted)
+	n.at(4, "")
+	n.condition(policy.DiskPressure, "HardLineMet on")
+	n.obs.Results = reclaim
+	n.at(5, "evict a 1s")
+	n.condition(policy.DiskPressure, "HardLineMet on tainted")
+	n.answer(policy.Accepted)
+	n.at(5, "") // no hard kill for a disk
+
+	n = fullDisk("imageReclaim: false")
+	n.at(0, "PressureRaised, evict a 1s")
+	n.condition(policy.DiskPressure, "HardLineMet on tainted")
+}
+
+func TestOneFilesystemUnderThreeNamesIsOneEpisode(t *testing.T) {
+	n := newNode(t, hardLine)
+	n.pod("a", nodefs, 9*gi)
+	n.pod("b", nodefs, 9*gi)
+	n.set(nodefs, 9*gi)
+	n.set(imagefs, 9*gi) // its default line of 16% asks the most
+	n.set(containerfs, 9*gi)
+	n.at(0, "PressureRaised, PressureRaised, PressureRaised, reclaim imagefs.available to 17Gi")
+	n.answer(policy.Accepted)
+	n.at(1, "evict a 1s")
+	n.answer(policy.Accepted)
+	n.at(2, "")
+	n.exit("a")
+	n.at(3, "LinesClear, LinesClear, LinesClear")
+}
+
+func TestFilesOutsidePodsEvictNobody(t *testing.T) {
+	n := newNode(t, hardLine+"imageReclaim: false")
+	n.pod("a", nodefs, 4*gi)
+	n.set(nodefs, 5*gi)
+	n.at(0, "PressureRaised, Holding outside_pods")
+	n.says("91Gi is in use outside pods")
+	n.condition(policy.DiskPressure, "EvictionsHeld on tainted")
+	n.at(1, "") // it is said once
+	n.set(nodefs, 6*gi)
+	n.at(2, "evict a 1s") // now that reaches the line
+}
+
+func TestStorageLimits(t *testing.T) {
+	overLimit := func(settings string) *node {
+		n := newNode(t, hardLine+settings)
+		n.pod("a", nodefs, gi)
+		n.pod("kept", nodefs, gi).Protect = true
+		n.set(nodefs, 50*gi)
+		n.obs.OverLimit = []policy.Violation{{Pod: "kept"}, {Pod: "gone"}, {Pod: "a", Reason: "emptyDir tmp holds 1Gi"}}
+		return n
+	}
+	overLimit("").at(0, "")
+
+	n := overLimit("enforceStorageLimits: true")
+	n.obs.Paused = true
+	n.at(0, "")
+	n.obs.Paused = false
+	n.at(1, "evict a 30s")
+	n.answer(policy.Budget)
+	n.at(1, "")
+	n.at(6, "evict a 30s")
+	n.answer(policy.DryRun)
+	n.at(7, "")
+	n.says("emptyDir tmp holds 1Gi")
+	n.at(600, "")
+	n.condition(policy.DiskPressure, "NoPressure")
+	if n.state.Busy() {
+		t.Error("a pod that a dry run leaves in place keeps the state busy")
+	}
+}

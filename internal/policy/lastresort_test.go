@@ -1,0 +1,113 @@
+package policy_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/evictd/evictd/internal/policy"
+	"github.com/evictd/evictd/ranking"
+)
+
+// leaking returns a node at 0s that has asked for the eviction of a leak.
+func leaking(t *testing.T, settings string) *node {
+	t.Helper()
+	n := newNode(t, hardLine+settings)
+	n.pod("bystander", memory, 1500*mi)
+	n.pod("protected", memory, 9*gi).Protect = true
+	n.leak("leak")
+	n.set(memory, 900*mi)
+	n.at(0, "PressureRaised, evict leak 1s")
+	return n
+}
+
+func TestTheLastResortKillsOnePodAtRealExhaustion(t *testing.T) {
+	for outcome, hold := range map[policy.Outcome]string{policy.Budget: "blocked", policy.Unreachable: "api_unavailable"} {
+		n := leaking(t, "")
+		n.answer(outcome)
+		n.set(memory, 96*mi) // far below the line, and not yet exhausted
+		n.at(0, "Holding "+hold)
+		n.set(memory, 95*mi)
+		n.at(0.1, "kill leak (last_resort)")
+		n.answer(policy.Accepted)
+		n.at(0.2, "")
+		n.says("Killed leak as a last resort")
+		n.at(2, "")
+		n.exit("leak")
+		n.at(2.5, "LinesClear")
+	}
+}
+
+func TestTheLastResortAllowsForHowFastMemoryFalls(t *testing.T) {
+	n := leaking(t, "")
+	n.answer(policy.Budget)
+	n.set(memory, 300*mi)
+	n.at(0, "Holding blocked")
+	n.adjust(memory, func(r *policy.Reading) { r.Fall = ranking.Rate(2 * gi) })
+	n.at(0.1, "kill leak (last_resort)")
+}
+
+func TestTheLastResortWaitsOnlyBrieflyForAnAnswer(t *testing.T) {
+	n := leaking(t, "")
+	n.set(memory, 50*mi)
+	n.at(0.01, "")
+	n.at(0.5, "kill leak (last_resort)")
+}
+
+func TestTheLastResortSetsPriorityAndTheRateLimitAside(t *testing.T) {
+	n := spentBurst(t)
+	n.leak("db").Priority = 1000
+	n.memoryPods("k l m n o p q", 100*mi)
+	n.set(memory, 50*mi)
+	n.at(2, "kill db (last_resort)")
+}
+
+func TestALastResortThatDoesNotMoveTheSignalIsNotRepeated(t *testing.T) {
+	n := openBreaker(t)
+	n.pod("e", memory, gi)
+	n.set(memory, 50*mi)
+	n.at(10, "kill d (last_resort)")
+	n.answer(policy.Accepted)
+	n.vanish("d")
+	for second := 11.0; second < 20; second++ {
+		n.at(second, "")
+	}
+}
+
+func TestWithTheLastResortOffItSaysWhy(t *testing.T) {
+	n := leaking(t, "lastResort: false")
+	n.answer(policy.Budget)
+	n.at(0, "Holding blocked")
+	n.set(memory, 50*mi)
+	n.at(1, "Holding blocked")
+	n.says("lastResort is off")
+	n.at(2, "")
+}
+
+func TestNoLastResortWithoutCurrentKnowledgeOfThePods(t *testing.T) {
+	for want, blind := range map[string]func(*node){
+		"Holding no_pod_list": func(n *node) { n.unsynced = true },
+		"Holding blocked":     func(n *node) { n.censusAge = time.Minute },
+		"Holding paused":      func(n *node) { n.obs.Paused = true },
+	} {
+		n := leaking(t, "")
+		n.answer(policy.Budget)
+		n.set(memory, 50*mi)
+		blind(n)
+		n.at(1, want)
+	}
+}
+
+func TestTheLastResortStopsAForkBombAndNeverActsForADisk(t *testing.T) {
+	n := newNode(t, hardLine+"imageReclaim: false")
+	n.pod("writer", nodefs, 50*gi)
+	n.set(nodefs, 0)
+	n.at(0, "PressureRaised, evict writer 1s")
+	n.answer(policy.Budget)
+	n.at(1, "Holding blocked")
+
+	n.pod("bomb", pids, 9000)
+	n.set(pids, 0)
+	n.at(2, "PressureRaised, evict bomb 1s")
+	n.answer(policy.Budget)
+	n.at(2, "Holding blocked, kill bomb (last_resort)")
+}

@@ -1,0 +1,272 @@
+package policy_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/evictd/evictd/internal/config"
+	"github.com/evictd/evictd/internal/policy"
+	"github.com/evictd/evictd/internal/yamldoc"
+	"github.com/evictd/evictd/ranking"
+	"github.com/evictd/evictd/signals"
+)
+
+const (
+	mi = signals.MiB
+	gi = signals.GiB
+
+	memory      = signals.MemoryAvailable
+	allocatable = signals.AllocatableMemoryAvailable
+	pids        = signals.PIDAvailable
+	nodefs      = signals.NodeFSAvailable
+	imagefs     = signals.ImageFSAvailable
+	containerfs = signals.ContainerFSAvailable
+
+	// The usual lines. Memory's minimum reclaim is 100Mi, and the disk's 1Gi.
+	hardLine = "evictionHard: {memory.available: 1Gi, nodefs.available: 10Gi, pid.available: 1000}\n"
+	softLine = "evictionSoft: {memory.available: 2Gi}\nevictionSoftGracePeriod: {memory.available: 30s}\n"
+)
+
+var (
+	start      = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	capacities = map[signals.Resource]signals.Amount{signals.Memory: 16 * gi, signals.Disk: 100 * gi, signals.Inodes: 1e6, signals.PIDs: 10000}
+)
+
+// node is a world that a test changes by hand between steps.
+type node struct {
+	t        rapid.TB
+	cfg      *config.Config
+	now      time.Time
+	state    policy.State
+	decision policy.Decision
+
+	// obs has the next observation, apart from the pods.
+	obs    policy.Observation
+	pods   map[signals.PodUID]*policy.Pod
+	shares map[signals.Resource]map[signals.PodUID]policy.Share
+	// unsynced withholds the pod list, and censusAge makes the censuses old.
+	unsynced  bool
+	censusAge time.Duration
+}
+
+func newNode(t rapid.TB, settings string) *node {
+	n := &node{t: t, now: start, pods: map[signals.PodUID]*policy.Pod{}, shares: map[signals.Resource]map[signals.PodUID]policy.Share{}}
+	n.obs.Readings = map[signals.Name]policy.Reading{}
+	for resource := range capacities {
+		n.shares[resource] = map[signals.PodUID]policy.Share{}
+	}
+	n.reload(settings)
+	return n
+}
+
+func (n *node) must(err error) {
+	n.t.Helper()
+	if err != nil {
+		n.t.Fatal(err)
+	}
+}
+
+func (n *node) reload(settings string) {
+	docs, err := yamldoc.Parse([]byte(settings))
+	n.must(err)
+	n.cfg, n.obs.Reloaded = config.Default(), true
+	n.must(n.cfg.ReadSection(docs[0], "test"))
+}
+
+// restart takes the state through its file. Answers on their way are lost.
+func (n *node) restart() {
+	data, err := json.Marshal(n.state)
+	n.must(err)
+	var saved policy.State
+	n.must(json.Unmarshal(data, &saved))
+	n.state, n.obs.Results, n.obs.Reloaded = saved.Resume(n.cfg, n.now), nil, false
+}
+
+// pod adds a BestEffort pod with an owner of its own, and 30s of grace.
+func (n *node) pod(name string, signal signals.Name, used signals.Amount) *policy.Pod {
+	uid := signals.PodUID(name)
+	if n.pods[uid] == nil {
+		n.pods[uid] = &policy.Pod{
+			PodRef: policy.PodRef{UID: uid, Name: name}, QoS: ranking.BestEffort, Grace: 30 * time.Second,
+			Owner: policy.Owner{Kind: "ReplicaSet", Name: name, UID: name},
+		}
+	}
+	n.shares[signal.Resource()][uid] = policy.Share{Used: used}
+	return n.pods[uid]
+}
+
+// memoryPods adds pods of one size, one for each word of names.
+func (n *node) memoryPods(names string, used signals.Amount) {
+	for name := range strings.FieldsSeq(names) {
+		n.pod(name, memory, used)
+	}
+}
+
+// leak adds a Burstable pod that holds 2Gi of memory and grows by 100Mi a second.
+func (n *node) leak(name string) *policy.Pod {
+	pod := n.pod(name, memory, 0)
+	pod.QoS, n.shares[signals.Memory][pod.UID] = ranking.Burstable, policy.Share{Used: 2 * gi, Growth: ranking.Rate(100 * mi)}
+	return pod
+}
+
+// set gives a signal's reading. All filesystem signals are on one device.
+func (n *node) set(signal signals.Name, available signals.Amount) {
+	reading := policy.Reading{Reading: signals.Reading{Available: available, Capacity: capacities[signal.Resource()]}}
+	if signal.Resource() == signals.Memory {
+		reading.Obtainable = available
+	} else if signal.Resource().OnFilesystem() {
+		reading.Filesystem = 1
+	}
+	n.obs.Readings[signal] = reading
+}
+
+func (n *node) adjust(signal signals.Name, change func(*policy.Reading)) {
+	reading := n.obs.Readings[signal]
+	change(&reading)
+	n.obs.Readings[signal] = reading
+}
+
+// vanish removes a pod, and leaves the readings as they are.
+func (n *node) vanish(uid signals.PodUID) {
+	delete(n.pods, uid)
+	for _, shares := range n.shares {
+		delete(shares, uid)
+	}
+}
+
+// exit removes a pod, and gives back what it held.
+func (n *node) exit(uid signals.PodUID) {
+	for signal, reading := range n.obs.Readings {
+		if reading.Error == "" {
+			n.set(signal, min(reading.Capacity, reading.Available+n.shares[signal.Resource()][uid].Used))
+		}
+	}
+	n.vanish(uid)
+}
+
+// answer ends every action of the last step with one outcome.
+func (n *node) answer(outcome policy.Outcome) {
+	n.obs.Results = append(n.obs.Results, answers(&n.decision, outcome)...)
+}
+
+func answers(d *policy.Decision, outcome policy.Outcome) (results []policy.Result) {
+	for _, eviction := range d.Evictions {
+		results = append(results, policy.Result{Action: policy.ActionEvict, Pod: eviction.Pod.UID, Outcome: outcome})
+	}
+	for _, kill := range d.Kills {
+		results = append(results, policy.Result{Action: policy.ActionKill, Pod: kill.Pod.UID, Outcome: outcome})
+	}
+	for _, reclaim := range d.Reclaims {
+		results = append(results, policy.Result{Action: policy.ActionReclaim, Signal: reclaim.Signal, Outcome: outcome})
+	}
+	if d.AskPermit {
+		results = append(results, policy.Result{Action: policy.ActionPermit, Outcome: outcome})
+	}
+	return results
+}
+
+func (n *node) observation() *policy.Observation {
+	obs := n.obs
+	obs.Census = map[signals.Name]*policy.Census{}
+	for signal := range obs.Readings {
+		obs.Census[signal] = &policy.Census{At: n.now.Add(-n.censusAge), Shares: maps.Clone(n.shares[signal.Resource()])}
+	}
+	if !n.unsynced {
+		obs.Pods = &policy.PodList{ByUID: maps.Clone(n.pods)}
+	}
+	return &obs
+}
+
+func (n *node) step() {
+	n.state, n.decision = policy.Step(n.cfg, n.state, n.observation(), n.now)
+	n.obs.Results, n.obs.Reloaded = nil, false
+}
+
+// at takes a step at that many seconds, and checks its line of the transcript.
+func (n *node) at(seconds float64, want string) {
+	n.t.Helper()
+	n.now = start.Add(time.Duration(seconds*1000+0.5) * time.Millisecond)
+	if n.step(); transcribe(&n.decision) != want {
+		n.t.Fatalf("at %vs:\n got %q\nwant %q", seconds, transcribe(&n.decision), want)
+	}
+}
+
+// transcribe lists what a step noticed, apart from answers, and what it asks for.
+func transcribe(d *policy.Decision) string {
+	var items []string
+	for _, notice := range d.Notices {
+		switch notice.Event {
+		case policy.Evicted, policy.EvictionRefused, policy.EvictionJudged, policy.Killed, policy.KillFailed, policy.Reclaimed:
+		default:
+			items = append(items, strings.TrimSpace(string(notice.Event)+" "+cmp.Or(string(notice.Hold), notice.Pod.Name)))
+		}
+	}
+	for _, kill := range d.Kills {
+		items = append(items, fmt.Sprintf("kill %s (%s)", kill.Pod, kill.Reason))
+	}
+	for _, eviction := range d.Evictions {
+		items = append(items, fmt.Sprintf("evict %s %v", eviction.Pod, eviction.Grace))
+	}
+	for _, reclaim := range d.Reclaims {
+		items = append(items, fmt.Sprintf("reclaim %s to %s", reclaim.Signal, reclaim.Signal.Resource().Format(reclaim.Target)))
+	}
+	if d.AskPermit {
+		items = append(items, "ask permit")
+	}
+	return strings.Join(items, ", ")
+}
+
+// condition checks a condition, written as its reason and then "on" and "tainted".
+func (n *node) condition(pressure policy.Pressure, want string) {
+	n.t.Helper()
+	for _, c := range n.decision.Conditions() {
+		got := string(c.Reason)
+		if c.Active {
+			got += " on"
+		}
+		if c.Tainted {
+			got += " tainted"
+		}
+		if c.Pressure == pressure && got != want {
+			n.t.Fatalf("the %s condition is %q, want %q", pressure, got, want)
+		}
+	}
+}
+
+// says checks that a notice of the last step has the words.
+func (n *node) says(words string) {
+	n.t.Helper()
+	if text := fmt.Sprint(n.decision.Notices); !strings.Contains(text, words) {
+		n.t.Fatalf("no notice says %q: %s", words, text)
+	}
+}
+
+// softVictim returns a node at 30s, on which the soft line has evicted pod a.
+func softVictim(t *testing.T, settings string) *node {
+	t.Helper()
+	n := newNode(t, hardLine+softLine+settings)
+	n.memoryPods("a b", 2*gi)
+	n.set(memory, 1500*mi)
+	n.at(0, "PressureRaised")
+	n.at(30, "LineActing, evict a 30s")
+	n.answer(policy.Accepted)
+	n.at(30, "")
+	return n
+}
+
+// hardVictim returns a node at 0s, on which the hard line has asked for pod a.
+func hardVictim(t *testing.T, settings string) *node {
+	t.Helper()
+	n := newNode(t, hardLine+settings)
+	n.memoryPods("a b", gi)
+	n.set(memory, 900*mi)
+	n.at(0, "PressureRaised, evict a 1s")
+	return n
+}

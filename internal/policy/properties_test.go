@@ -1,0 +1,288 @@
+package policy_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/evictd/evictd/internal/config"
+	"github.com/evictd/evictd/internal/policy"
+	"github.com/evictd/evictd/ranking"
+	"github.com/evictd/evictd/signals"
+)
+
+// chaos is a node to which random things happen: readings jump or fail, pods
+// come and go, answers come late and out of order, and evictd reloads and restarts.
+type chaos struct {
+	*node
+	t *rapid.T
+	// pending has the actions that have no answer yet, and when they were asked for.
+	pending []pendingAction
+	// accepted has the time at which each accepted eviction was asked for.
+	accepted []time.Time
+	// shortest is the loosest rate limit of the run.
+	shortest time.Duration
+	born     int
+}
+
+type pendingAction struct {
+	policy.Result
+	at time.Time
+}
+
+const chaosBurst = 2
+
+var chaosSignals = []signals.Name{memory, allocatable, pids, nodefs, imagefs}
+
+func pick[T comparable](c *chaos, label string, values ...T) T {
+	return rapid.SampledFrom(values).Draw(c.t, label)
+}
+
+// runChaos calls step in place of each node.step.
+func runChaos(t *testing.T, step func(*chaos)) {
+	rapid.Check(t, func(t *rapid.T) {
+		c := &chaos{node: newNode(t, hardLine), t: t, shortest: time.Hour}
+		c.reconfigure()
+		for range 6 {
+			c.addPod()
+		}
+		c.set(memory, 500*mi)
+		events := []func(){c.move, c.move, c.fail, c.addPod, c.removePod, c.reconfigure, c.crash, c.toggle}
+		for range rapid.IntRange(10, 40).Draw(t, "steps") {
+			events[rapid.IntRange(0, len(events)-1).Draw(t, "event")]()
+			c.deliver()
+			c.now = c.now.Add(pick(c, "wait", 0, 200*time.Millisecond, time.Second, 10*time.Second, 40*time.Second, 6*time.Minute))
+			step(c)
+			for _, result := range answers(&c.decision, "") {
+				c.pending = append(c.pending, pendingAction{result, c.now})
+			}
+		}
+	})
+}
+
+func (c *chaos) reconfigure() {
+	interval := pick(c, "interval", 10*time.Second, 10*time.Minute)
+	c.shortest = min(c.shortest, interval)
+	c.reload(fmt.Sprintf("%srateLimit: {burst: %d, interval: %v}\n%s\n%s", hardLine+softLine, chaosBurst, interval,
+		pick(c, "selection", "", "victimSelection: strict", "ranking: kubelet"),
+		pick(c, "setting", "", "hardKill: false", "imageReclaim: false", "enforceStorageLimits: true", "fleetBrake: {enabled: true}")))
+}
+
+func (c *chaos) addPod() {
+	c.born++
+	name, percent := fmt.Sprint("pod-", c.born), pick[signals.Amount](c, "size", 2, 1, 10)
+	pod := c.pod(name, memory, 0)
+	for resource, capacity := range capacities {
+		c.shares[resource][pod.UID] = policy.Share{Used: capacity / 100 * percent}
+	}
+	pod.Priority = pick[ranking.Priority](c, "priority", 0, 10, 1000)
+	switch pick(c, "trait", "", "leak", "static", "self", "annotated", "critical", "twin") {
+	case "leak":
+		c.leak(name)
+	case "static":
+		pod.Static = true
+	case "self":
+		pod.Self = true
+	case "annotated":
+		pod.Protect = true
+	case "critical":
+		pod.Priority = 2_000_000_000
+	case "twin":
+		pod.Owner.UID = "shared"
+	}
+	if pick(c, "over limit", false, false, true) {
+		c.obs.OverLimit = append(c.obs.OverLimit, policy.Violation{Pod: pod.UID})
+	}
+}
+
+func (c *chaos) removePod() {
+	if len(c.pods) > 0 {
+		c.exit(pick(c, "pod", slices.Sorted(maps.Keys(c.pods))...))
+	}
+}
+
+func (c *chaos) move() {
+	signal := pick(c, "signal", chaosSignals...)
+	c.set(signal, capacities[signal.Resource()]/100*pick[signals.Amount](c, "percent", 0, 3, 6, 11, 50))
+}
+
+func (c *chaos) fail() {
+	signal := pick(c, "signal", chaosSignals...)
+	switch pick(c, "failure", "error", "negative", "too much", "absent") {
+	case "error": // with numbers left in that would meet every line, or none
+		c.set(signal, pick(c, "stale", 0, capacities[signal.Resource()]))
+		c.adjust(signal, func(r *policy.Reading) { r.Error = "broken" })
+	case "negative":
+		c.set(signal, -1<<50)
+	case "too much":
+		c.set(signal, capacities[signal.Resource()]+1)
+	default:
+		delete(c.obs.Readings, signal)
+	}
+}
+
+// crash loses the answers, though the evictions went through.
+func (c *chaos) crash() {
+	for _, action := range c.pending {
+		if action.Action == policy.ActionEvict {
+			c.accepted = append(c.accepted, action.at)
+		}
+	}
+	c.pending = nil
+	c.restart()
+}
+
+func (c *chaos) toggle() {
+	what := pick(c, "state", "", "", "paused", "unsynced", "old census")
+	c.obs.Paused, c.unsynced, c.censusAge = what == "paused", what == "unsynced", 0
+	if what == "old census" {
+		c.censusAge = time.Second
+	}
+}
+
+func (c *chaos) deliver() {
+	c.pending = slices.DeleteFunc(c.pending, func(action pendingAction) bool {
+		if pick(c, "late", false, false, true) {
+			return false
+		}
+		if action.Outcome = policy.Accepted; pick(c, "refused", false, false, true) {
+			if action.Outcome = policy.Failed; action.Action == policy.ActionEvict {
+				action.Outcome = pick(c, "outcome", policy.EvictionOutcomes()...)
+			}
+		}
+		if action.Action == policy.ActionEvict && (action.Outcome == policy.Accepted || action.Outcome == policy.TimedOut) {
+			c.accepted = append(c.accepted, action.at)
+		}
+		c.obs.Results = append(c.obs.Results, action.Result)
+		return true
+	})
+}
+
+func (c *chaos) isUnknown(signal signals.Name) bool {
+	r, present := c.obs.Readings[signal]
+	return !present || r.Error != "" || r.Available < 0 || r.Available > r.Capacity
+}
+
+func isProtected(p *policy.Pod) bool {
+	return p.Static || p.Self || p.Protect || p.Priority >= 2_000_000_000
+}
+
+func TestNoProtectedPodIsEvictedOrKilled(t *testing.T) {
+	runChaos(t, func(c *chaos) {
+		c.step()
+		for _, action := range answers(&c.decision, "") {
+			if action.Pod != "" && (isProtected(c.pods[action.Pod]) || c.obs.Paused || c.unsynced) {
+				c.t.Fatalf("%s of %+v (paused %v, unsynced %v)", action.Action, *c.pods[action.Pod], c.obs.Paused, c.unsynced)
+			}
+		}
+	})
+}
+
+func TestAHardKillNeedsAnAcceptedEviction(t *testing.T) {
+	var evicted map[signals.PodUID]bool
+	var run *chaos
+	runChaos(t, func(c *chaos) {
+		if run != c {
+			run, evicted = c, map[signals.PodUID]bool{}
+		}
+		for _, result := range c.obs.Results {
+			evicted[result.Pod] = evicted[result.Pod] || result.Action == policy.ActionEvict && result.Outcome == policy.Accepted
+		}
+		c.step()
+		for _, kill := range c.decision.Kills {
+			if kill.Reason == policy.HardKill && (!evicted[kill.Pod.UID] || !c.cfg.HardKill) {
+				c.t.Fatalf("killed %s", kill.Pod)
+			}
+		}
+	})
+}
+
+func TestNoPodIsEvictedWhileLowerPrioritiesCoverTheNeed(t *testing.T) {
+	runChaos(t, func(c *chaos) {
+		c.step()
+		for _, e := range c.decision.Evictions {
+			st := c.decision.Status(e.Signal)
+			if st == nil || e.Signal.Resource().OnFilesystem() {
+				continue // which pods are candidates for a disk depends on the need
+			}
+			var lower signals.Amount
+			for uid, pod := range c.pods {
+				leaving := slices.ContainsFunc(c.state.Victims, func(v policy.Victim) bool { return v.Pod.UID == uid })
+				if pod.Priority < c.pods[e.Pod.UID].Priority && !isProtected(pod) && !leaving && !c.state.Refusals[uid].Until.After(c.now) {
+					lower += c.shares[e.Signal.Resource()][uid].Used
+				}
+			}
+			if need := st.Lines.Of(e.Kind).Value + st.Lines.MinReclaim - st.Effective; lower >= need {
+				c.t.Fatalf("evicted %s, though lower priorities hold %d of at most %d needed", e.Pod, lower, need)
+			}
+		}
+	})
+}
+
+func TestAnUnknownReadingEvictsNobodyAndClearsNothing(t *testing.T) {
+	runChaos(t, func(c *chaos) {
+		before := c.decision
+		c.step()
+		for _, e := range c.decision.Evictions {
+			if e.Signal != policy.StorageLimit && c.isUnknown(e.Signal) {
+				c.t.Fatalf("evicted %s for %s", e.Pod, e.Signal)
+			}
+		}
+		for _, kill := range c.decision.Kills {
+			if kill.Reason == policy.LastResort && c.isUnknown(kill.Signal) {
+				c.t.Fatalf("killed %s for %s", kill.Pod, kill.Signal)
+			}
+		}
+		for _, then := range before.Signals {
+			if now := c.decision.Status(then.Name); c.isUnknown(then.Name) && (then.Pressure != now.Pressure || then.Tainted && !now.Tainted) {
+				c.t.Fatalf("an unknown reading took %+v to %+v", then, *now)
+			}
+		}
+	})
+}
+
+func TestNothingBeatsTheRateLimit(t *testing.T) {
+	runChaos(t, func(c *chaos) {
+		c.step()
+		times := slices.SortedFunc(slices.Values(c.accepted), time.Time.Compare)
+		for i, first := range times {
+			for j, last := range times[i:] {
+				if j+1 > chaosBurst+int(last.Sub(first)/c.shortest) {
+					c.t.Fatalf("%d evictions in %v, with a burst of %d and then one every %v", j+1, last.Sub(first), chaosBurst, c.shortest)
+				}
+			}
+		}
+	})
+}
+
+func TestStepIsPure(t *testing.T) {
+	type call struct {
+		Config   *config.Config
+		State    policy.State
+		Obs      *policy.Observation
+		Decision policy.Decision
+	}
+	runChaos(t, func(c *chaos) {
+		encode := func(call call) string {
+			data, err := json.Marshal(call)
+			c.must(err)
+			return string(data)
+		}
+		in := call{Config: c.cfg, State: c.state, Obs: c.observation()}
+		before := encode(in)
+		state, decision := policy.Step(in.Config, in.State, in.Obs, c.now)
+		if after := encode(in); after != before {
+			c.t.Fatalf("Step changed its arguments from\n%s\nto\n%s", before, after)
+		}
+		c.step()
+		if !state.Equal(c.state) || transcribe(&decision) != transcribe(&c.decision) ||
+			!slices.Equal(decision.Signals, c.decision.Signals) || !slices.Equal(decision.Notices, c.decision.Notices) {
+			c.t.Fatalf("the same step gave\n%+v\nand\n%+v", decision, c.decision)
+		}
+	})
+}

@@ -1,0 +1,163 @@
+package policy_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/evictd/evictd/internal/policy"
+	"github.com/evictd/evictd/ranking"
+)
+
+func TestNoSecondVictimForWhatTheFirstIsReleasing(t *testing.T) {
+	n := hardVictim(t, "")
+	accepted := answers(&n.decision, policy.Accepted)
+	n.at(0.5, "") // the API has not answered, so there is no kill either
+	n.obs.Results = accepted
+	n.at(1, "kill a (hard)")
+	n.answer(policy.Accepted)
+	n.at(2, "")
+	n.vanish("a") // the census sees it go before the reading does
+	n.at(3, "")
+	n.set(memory, 1924*mi)
+	n.at(3.5, "LinesClear")
+	n.says("a gave back 1Gi of the 1Gi expected")
+}
+
+func TestASecondVictimCoversOnlyWhatTheFirstDoesNot(t *testing.T) {
+	n := hardVictim(t, "hardKill: false")
+	n.answer(policy.Accepted)
+	n.set(memory, 100*mi)
+	n.at(1, "") // line + 100Mi − 100Mi is what a holds
+	n.set(memory, 99*mi)
+	n.at(2, "evict b 1s")
+}
+
+func TestAPodThatSomeoneElseIsDeleting(t *testing.T) {
+	for wait, want := range map[time.Duration]string{time.Second: "PressureRaised", time.Minute: "PressureRaised, evict a 1s"} {
+		n := newNode(t, hardLine)
+		n.memoryPods("a b", gi)
+		n.pods["a"].DeleteBy = start.Add(wait)
+		n.set(memory, 900*mi)
+		n.at(0, want)
+	}
+}
+
+func TestASoftEvictionNeverBlocksAHardOne(t *testing.T) {
+	n := softVictim(t, "")
+	n.set(memory, 900*mi)
+	n.at(31, "LineActing, kill a (hard)")
+	n.answer(policy.Failed)
+	n.at(31, "evict b 1s")
+
+	n = softVictim(t, "hardKill: false")
+	n.set(memory, 900*mi)
+	n.at(31, "LineActing, evict b 1s")
+}
+
+func TestASoftVictimIsKilledAtAnySignalsHardLine(t *testing.T) {
+	n := softVictim(t, "")
+	n.set(nodefs, 9*gi)
+	n.at(31, "PressureRaised, kill a (hard), reclaim nodefs.available to 11Gi")
+}
+
+func TestAStuckEvictionIsReportedAndNoLongerCountedOn(t *testing.T) {
+	n := softVictim(t, "")
+	n.at(70, "") // 30s of grace, and 10s for the kubelet
+	n.at(70.1, "EvictionStuck a, evict b 30s")
+	if n.decision.Stuck != 1 {
+		t.Errorf("%d evictions are stuck, want 1", n.decision.Stuck)
+	}
+	n.exit("a")
+	if n.at(71, "LinesClear"); n.decision.Stuck != 0 {
+		t.Errorf("%d evictions are stuck after the pod went", n.decision.Stuck)
+	}
+}
+
+func TestWhoIsProtected(t *testing.T) {
+	const spared, evicted = "PressureRaised, Holding outside_pods", "PressureRaised, evict a 1s"
+	for name, c := range map[string]struct {
+		settings string
+		mark     func(*policy.Pod)
+		want     string
+	}{
+		"static":                  {"", func(p *policy.Pod) { p.Static = true }, spared},
+		"evictd":                  {"", func(p *policy.Pod) { p.Self = true }, spared},
+		"critical":                {"", func(p *policy.Pod) { p.Priority = 2_000_000_000 }, spared},
+		"just under critical":     {"", func(p *policy.Pod) { p.Priority = 1_999_999_999 }, evicted},
+		"finished":                {"", func(p *policy.Pod) { p.Finished = true }, spared},
+		"annotated":               {"", func(p *policy.Pod) { p.Protect = true }, spared},
+		"in a listed namespace":   {"protectNamespaces: [ops]", func(p *policy.Pod) { p.Protect, p.Namespace = true, "ops" }, spared},
+		"in another namespace":    {"protectNamespaces: [ops]", func(p *policy.Pod) { p.Protect = true }, evicted},
+		"with no namespace given": {"protectNamespaces: []", func(p *policy.Pod) { p.Protect = true }, evicted},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := newNode(t, hardLine+c.settings)
+			c.mark(n.pod("a", memory, gi))
+			n.set(memory, 900*mi)
+			n.at(0, c.want)
+		})
+	}
+}
+
+func TestBystandersDoNotPayForALeakThatCannotBeEvicted(t *testing.T) {
+	n := newNode(t, hardLine)
+	n.memoryPods("a b", 500*mi)
+	n.leak("leak").Protect = true
+	n.set(memory, 900*mi)
+	n.at(0, "PressureRaised, Holding uncovered_growth")
+	n.says("leak uses 2Gi (no request, growing 100Mi/s) and cannot be evicted")
+	n.set(memory, 50*mi) // the need is now more than they hold, and no kill would help
+	n.at(9, "")
+}
+
+func TestShortOfTheNeedPodsGoOneAtATime(t *testing.T) {
+	n := newNode(t, hardLine+"hardKill: false")
+	n.memoryPods("a b", 100*mi)
+	n.pod("tiny", memory, 10*mi)
+	n.set(memory, 200*mi)
+	n.at(0, "PressureRaised, evict a 1s")
+	n.answer(policy.Accepted)
+	n.at(1, "")
+	n.exit("a")
+	n.at(2, "evict b 1s")
+	n.answer(policy.Accepted)
+	n.exit("b")
+	n.at(3, "Holding outside_pods")
+}
+
+func TestADaemonSetPodStaysWhileAVictimIsFurtherOver(t *testing.T) {
+	n := newNode(t, hardLine+"hardKill: false")
+	n.pod("logs", memory, 300*mi).Owner.Kind = "DaemonSet"
+	n.pod("a", memory, 400*mi)
+	n.pod("b", memory, 200*mi).QoS = ranking.Burstable
+	n.set(memory, 900*mi)
+	n.at(0, "PressureRaised, evict a 1s")
+	n.answer(policy.Accepted)
+	n.set(memory, 600*mi)
+	n.at(1, "evict b 1s")
+}
+
+func TestTheChoiceWaitsForThePodListAndAFreshCensus(t *testing.T) {
+	n := newNode(t, hardLine)
+	n.pod("a", memory, gi)
+	n.set(memory, 900*mi)
+	n.unsynced, n.censusAge = true, 2*time.Second
+	if n.at(0, "PressureRaised, Holding no_pod_list"); len(n.decision.Measure) != 1 || n.decision.Measure[0] != memory.Resource() {
+		t.Fatalf("asked to measure %v", n.decision.Measure)
+	}
+	n.unsynced = false
+	n.at(1, "")
+	n.at(2, "evict a 1s")
+}
+
+func TestADryRunPretendsOnce(t *testing.T) {
+	n := hardVictim(t, "")
+	n.answer(policy.DryRun)
+	n.at(0, "")
+	n.says("Would have evicted a")
+	n.at(3600, "") // no kill, no stuck eviction, no second victim
+	n.set(memory, 8*gi)
+	n.at(3601, "LinesClear")
+	n.set(memory, 900*mi)
+	n.at(3602, "LineActing, evict a 1s")
+}
