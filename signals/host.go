@@ -102,7 +102,7 @@ func exists(path string) bool {
 
 // readAmount reads a file that holds one non-negative integer.
 func readAmount(path string) (Amount, error) {
-	data, err := os.ReadFile(path)
+	data, err := readHead(path)
 	if err != nil {
 		return 0, err
 	}

@@ -83,5 +83,7 @@ func (m memcg) reading(installed, capacity, obtainable Amount) (MemoryReading, e
 	if err != nil {
 		return MemoryReading{}, err
 	}
+	// Only page cache can make the cgroup's figure too low.
+	obtainable = min(obtainable, available+m.cache())
 	return MemoryReading{Reading: reading, Obtainable: max(0, obtainable), Usage: m.usage}, nil
 }

@@ -2,7 +2,6 @@ package signals
 
 import (
 	"fmt"
-	"os"
 	"strings"
 )
 
@@ -28,7 +27,7 @@ func (h *Host) PIDs() (Reading, error) {
 // threads reads the number after the slash in "0.10 0.20 0.30 2/345 6789".
 func (h *Host) threads() (Amount, error) {
 	path := h.Path("proc/loadavg")
-	data, err := os.ReadFile(path)
+	data, err := readHead(path)
 	if err != nil {
 		return 0, err
 	}

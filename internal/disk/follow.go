@@ -28,7 +28,7 @@ func (m *Monitor) runtimeLayout() knownLayout {
 func (m *Monitor) followRuntime(ctx context.Context) {
 	var inventoried time.Time
 	redial := m.timing.redial
-	for wait := time.Duration(0); sleep(ctx, wait, m.wakeFollower); {
+	for wait := time.Duration(0); m.wakeFollower.Sleep(ctx, wait); {
 		due := time.Since(inventoried) >= m.timing.inventory
 		if due || m.runtimeLayout().err != nil || m.options.Runtime.Ping(ctx) != nil {
 			m.refreshLayout(ctx)
@@ -68,11 +68,11 @@ func (m *Monitor) refreshLayout(ctx context.Context) {
 
 	switch {
 	case err == nil && (before.err != nil || before.Layout != layout):
-		m.wakeSampler.ring()
+		m.wakeSampler.Ring()
 		m.options.Log.Info("found the container runtime's storage",
 			zap.String("images", layout.ImageDir), zap.String("containers", layout.ContainerDir))
 	case err != nil && (before.err == nil || errors.Is(before.err, ErrPending)):
-		m.wakeSampler.ring()
+		m.wakeSampler.Ring()
 		m.options.Log.Warn("imagefs and containerfs are unknown without the container runtime", zap.Error(err))
 	}
 }

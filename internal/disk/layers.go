@@ -68,7 +68,7 @@ func (m *Monitor) listContainers(ctx context.Context) ([]runtime.Container, erro
 	}
 	containers, err := m.options.Runtime.Containers(ctx)
 	if err != nil && ctx.Err() == nil {
-		m.wakeFollower.ring()
+		m.wakeFollower.Ring()
 	}
 	return containers, err
 }

@@ -17,6 +17,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/evictd/evictd/internal/bell"
 	"github.com/evictd/evictd/internal/runtime"
 	"github.com/evictd/evictd/signals"
 )
@@ -68,7 +69,7 @@ type Monitor struct {
 
 	snapshot atomic.Pointer[Snapshot]
 
-	wakeSampler, wakeWalker, wakeFollower, walkRequest wakeup
+	wakeSampler, wakeWalker, wakeFollower, walkRequest bell.Bell
 
 	sampler    sampler
 	walks      walks
@@ -111,10 +112,10 @@ func New(options Options) *Monitor {
 		walkTree: func(ctx context.Context, w signals.Walker, dir string) (signals.Device, signals.DiskUsage, error) {
 			return w.Walk(ctx, dir)
 		},
-		wakeSampler:  newWakeup(),
-		wakeWalker:   newWakeup(),
-		wakeFollower: newWakeup(),
-		walkRequest:  newWakeup(),
+		wakeSampler:  bell.New(),
+		wakeWalker:   bell.New(),
+		wakeFollower: bell.New(),
+		walkRequest:  bell.New(),
 		walks:        newWalks(),
 		reclaiming:   newTurn(),
 		runtimeErr:   ErrPending,
@@ -152,7 +153,7 @@ func (m *Monitor) SetLines(lines map[signals.Name]signals.Amount) {
 	defer m.mu.Unlock()
 	if !maps.Equal(m.lines, lines) {
 		m.lines = maps.Clone(lines)
-		m.wakeSampler.ring()
+		m.wakeSampler.Ring()
 	}
 }
 
@@ -172,7 +173,7 @@ func (m *Monitor) SetPods(pods []Pod) {
 	defer m.mu.Unlock()
 	m.pods = byUID
 	m.publishPodsLocked(nil)
-	m.wakeWalker.ring()
+	m.wakeWalker.Ring()
 }
 
 // SetEnforceLimits turns on or off the checking of pods against their own
@@ -183,7 +184,7 @@ func (m *Monitor) SetEnforceLimits(on bool) {
 	if m.enforceLimits != on {
 		m.enforceLimits = on
 		m.publishPodsLocked(nil)
-		m.wakeWalker.ring()
+		m.wakeWalker.Ring()
 	}
 }
 
@@ -191,8 +192,8 @@ func (m *Monitor) SetEnforceLimits(on bool) {
 // after this call. It does not block. Requests made during such a walk are
 // answered by one more, and beyond a burst of four they are served once a second.
 func (m *Monitor) Remeasure() {
-	m.wakeSampler.ring()
-	m.walkRequest.ring()
+	m.wakeSampler.Ring()
+	m.walkRequest.Ring()
 }
 
 // Measure samples the filesystems, walks every pod and sizes the images. It

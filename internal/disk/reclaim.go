@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/evictd/evictd/internal/bell"
 	"github.com/evictd/evictd/internal/runtime"
 	"github.com/evictd/evictd/signals"
 )
@@ -48,7 +49,7 @@ func (m *Monitor) Reclaim(ctx context.Context, name signals.Name, target signals
 	result := Result{Removed: r.removed, Reached: r.reached()}
 	if len(r.removed) > 0 {
 		result.Freed = max(r.signal.Reading.Available-first.Reading.Available, 0)
-		m.wakeFollower.ring()
+		m.wakeFollower.Ring()
 	}
 	return result, errors.Join(append(r.failures, err)...)
 }
@@ -152,7 +153,7 @@ func (r *reclaim) settle(ctx context.Context) error {
 		if time.Since(grew) >= timing.settleQuiet || time.Since(started) >= timing.settleLimit {
 			return nil
 		}
-		sleep(ctx, timing.settleQuiet/4, nil)
+		bell.Sleep(ctx, timing.settleQuiet/4)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 
+	"github.com/evictd/evictd/internal/bell"
 	"github.com/evictd/evictd/signals"
 )
 
@@ -66,7 +67,7 @@ func (w *podWalk) wait(ctx context.Context, deadline time.Time, stalled time.Dur
 		default:
 		}
 		left := min(time.Until(deadline), stalled-w.idle())
-		if left <= 0 || !sleep(ctx, left, w.done) {
+		if left <= 0 || !bell.Bell(w.done).Sleep(ctx, left) {
 			return false
 		}
 	}
@@ -90,7 +91,9 @@ func (m *Monitor) walkRound(ctx context.Context, selected func(Pod) bool, speed 
 			pods = append(pods, pod)
 		}
 	}
+	complete := bound != nil && len(pods) == len(bound)
 	if len(pods) == 0 {
+		m.publishRound(nil, started, complete)
 		return ctx.Err()
 	}
 
@@ -112,7 +115,7 @@ func (m *Monitor) walkRound(ctx context.Context, selected func(Pod) bool, speed 
 		m.abandon(mine)
 		return err
 	}
-	m.publishRound(mine, started)
+	m.publishRound(mine, started, complete)
 	return nil
 }
 
@@ -181,7 +184,7 @@ func (m *Monitor) startWalk(ctx context.Context, pod Pod, layers podLayers, star
 	return walk
 }
 
-func (m *Monitor) publishRound(mine []*podWalk, started time.Time) {
+func (m *Monitor) publishRound(mine []*podWalk, started time.Time, complete bool) {
 	measured := make(map[signals.PodUID]PodUsage, len(mine))
 	m.mu.Lock()
 	before := m.snapshot.Load().Pods
@@ -203,6 +206,9 @@ func (m *Monitor) publishRound(mine []*podWalk, started time.Time) {
 		}
 	}
 	m.publishPodsLocked(measured)
+	if complete {
+		m.publishLocked(func(s *Snapshot) { s.Walked = started })
+	}
 	m.mu.Unlock()
 	m.options.Changed()
 

@@ -64,7 +64,7 @@ func readFilesystem(path string) (filesystem, error) {
 }
 
 func (m *Monitor) sampleLoop(ctx context.Context) {
-	for sleep(ctx, m.sample(), m.wakeSampler) {
+	for m.wakeSampler.Sleep(ctx, m.sample()) {
 	}
 }
 
@@ -186,10 +186,10 @@ func (m *Monitor) publishSignals(read map[signals.Name]Signal) time.Duration {
 	m.mu.Unlock()
 
 	if isAt != wasAt {
-		m.wakeWalker.ring()
+		m.wakeWalker.Ring()
 	}
 	if isAt > wasAt {
-		m.wakeFollower.ring()
+		m.wakeFollower.Ring()
 	}
 	if notable {
 		m.options.Changed()

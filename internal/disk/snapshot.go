@@ -26,6 +26,8 @@ type Snapshot struct {
 	// Pods has the last measurement of each pod. A pod that is missing has not
 	// been measured, which is the rule while every line is far away.
 	Pods map[signals.PodUID]PodUsage
+	// Walked is when the last round over every pod began, or zero.
+	Walked time.Time
 	// Images is what images take up, or empty if that has not been measured.
 	Images map[signals.Device]signals.DiskUsage
 	// OverLimit is empty unless limits are enforced. It is sorted by UID.

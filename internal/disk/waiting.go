@@ -6,31 +6,6 @@ import (
 	"time"
 )
 
-// wakeup wakes a loop. Rings that it has not heard yet count as one.
-type wakeup chan struct{}
-
-func newWakeup() wakeup { return make(wakeup, 1) }
-
-func (w wakeup) ring() {
-	select {
-	case w <- struct{}{}:
-	default:
-	}
-}
-
-// sleep waits for the duration or a ring, and returns false if ctx has ended.
-// A nil wakeup never rings.
-func sleep(ctx context.Context, duration time.Duration, wake wakeup) bool {
-	timer := time.NewTimer(duration)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-wake:
-	case <-timer.C:
-	}
-	return ctx.Err() == nil
-}
-
 // turn is a lock that can be waited for with a context.
 type turn chan struct{}
 

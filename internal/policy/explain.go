@@ -106,7 +106,9 @@ func (s *step) explain(st *Status, need signals.Amount, e *Explanation) {
 		standing.Ranked.Usage = ranking.Amount(s.usage(st, uid))
 		if why := Protection(s.cfg, pod); why != "" {
 			standing.Verdict, standing.Reason = VerdictProtected, why
-		} else if s.victim(uid) != nil || !pod.DeleteBy.IsZero() {
+		} else if v := s.victim(uid); v != nil && v.Phase == Pretended {
+			standing.Verdict, standing.Reason = VerdictNext, "it would have been evicted, but this is a dry run"
+		} else if v != nil || !pod.DeleteBy.IsZero() {
 			standing.Verdict, standing.Reason = VerdictLeaving, "it is already being evicted or deleted"
 		}
 		e.Pods = append(e.Pods, standing)

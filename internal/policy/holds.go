@@ -14,6 +14,9 @@ func holding(reason HoldReason, because string) Hold {
 
 // stopped explains the pause annotation or, failing that, an open breaker.
 func (s *step) stopped(episode Episode) Hold {
+	if s.obs.Standby != "" {
+		return holding(HoldPaused, "this agent stands by, since "+s.obs.Standby)
+	}
 	if s.obs.Paused {
 		return holding(HoldPaused, "the Node is annotated evictd/pause")
 	}

@@ -25,6 +25,8 @@ type Observation struct {
 	// OverLimit has the pods that are over their own storage limits.
 	OverLimit []Violation `json:"overLimit,omitempty"`
 	Paused    bool        `json:"paused,omitempty"`
+	// Standby gives the reason when Paused is not the annotation's doing.
+	Standby string `json:"standby,omitempty"`
 	// Reloaded is set in the first step after a new configuration.
 	Reloaded bool `json:"reloaded,omitempty"`
 	// Results answer the actions of earlier steps. Each action gets exactly one.
