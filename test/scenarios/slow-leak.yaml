@@ -1,0 +1,9 @@
+description: A leak of 1Mi a second is covered for minutes by one bystander, which the order puts first.
+config: {evictionHard: {memory.available: 1Gi}}
+duration: 3m
+node:
+  memory: {capacity: 16Gi, used: 11252Mi}
+pods:
+  - {name: web, count: 4, memory: {used: 500Mi}}
+  - {name: leak, qos: Burstable, memory: {request: 1Gi, used: 2Gi, growth: 1Mi}}
+expect: [web-0]
