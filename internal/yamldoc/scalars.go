@@ -19,7 +19,7 @@ func Bool(text string) (bool, error) {
 	case "false", "no", "off":
 		return false, nil
 	}
-	return false, fmt.Errorf("%q is neither true nor false", text)
+	return false, fmt.Errorf("%.64q is neither true nor false", text)
 }
 
 // Int returns a parser for whole numbers from low to high.
@@ -27,7 +27,7 @@ func Int[T ~int | ~int32](low, high T) func(string) (T, error) {
 	return func(text string) (T, error) {
 		n, err := strconv.ParseInt(text, 10, 64)
 		if err != nil || n < int64(low) || n > int64(high) {
-			return 0, fmt.Errorf("%q is not a whole number from %d to %d", text, low, high)
+			return 0, fmt.Errorf("%.64q is not a whole number from %d to %d", text, low, high)
 		}
 		return T(n), nil
 	}
@@ -54,10 +54,10 @@ const maxDuration = 365 * 24 * time.Hour
 func Duration(text string) (time.Duration, error) {
 	d, err := time.ParseDuration(strings.Join(strings.Fields(text), ""))
 	if _, numberErr := strconv.ParseFloat(text, 64); err != nil && numberErr == nil {
-		return 0, fmt.Errorf("%q has no unit: write %ss for seconds", text, text)
+		return 0, fmt.Errorf("%.64q has no unit: write %.64ss for seconds", text, text)
 	}
 	if err != nil || d < 0 || d > maxDuration {
-		return 0, fmt.Errorf("%q is not a duration from 0s to a year: write it like 30s, 1m30s or 2h", text)
+		return 0, fmt.Errorf("%.64q is not a duration from 0s to a year: write it like 30s, 1m30s or 2h", text)
 	}
 	return d, nil
 }
@@ -77,7 +77,7 @@ func Version(newest int) func(Value) error {
 	return Into(&version, func(text string) (int, error) {
 		n, err := Int(1, newest)(text)
 		if err != nil {
-			err = fmt.Errorf("this evictd reads format version %d, not %q: upgrade evictd, or correct the version", newest, text)
+			err = fmt.Errorf("this evictd reads format version %d, not %.64q: upgrade evictd, or correct the version", newest, text)
 		}
 		return n, err
 	})

@@ -10,7 +10,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -41,6 +40,8 @@ func ReadFile(path string) ([]byte, error) {
 type Value struct {
 	node *yaml.Node
 	key  string
+	// line is that of the key, which a nested map or list begins below.
+	line int
 }
 
 // Parse returns the documents in data that are not empty.
@@ -55,7 +56,7 @@ func Parse(data []byte) ([]Value, error) {
 		case err != nil && strings.Contains(err.Error(), "cannot start any token"):
 			return nil, fmt.Errorf("%w (indent with spaces, not tabs, and quote a value that starts with a sign)", err)
 		case err != nil:
-			return nil, err
+			return nil, brief(err)
 		}
 		if wide := widestMap(&node); wide != nil {
 			return nil, fmt.Errorf("line %d: a map has more than %d keys", wide.Line, maxKeys)
@@ -64,6 +65,11 @@ func Parse(data []byte) ([]Value, error) {
 			docs = append(docs, doc)
 		}
 	}
+}
+
+// brief makes one short line of a parser's error, which can quote any amount of text.
+func brief(err error) error {
+	return fmt.Errorf("%.300s", strings.Join(strings.Fields(err.Error()), " "))
 }
 
 func widestMap(node *yaml.Node) *yaml.Node {
@@ -79,10 +85,11 @@ func widestMap(node *yaml.Node) *yaml.Node {
 }
 
 func newValue(node *yaml.Node, key string) Value {
+	v := Value{node: node, key: key, line: node.Line}
 	if node.Kind == yaml.AliasNode {
-		node = node.Alias
+		v.node = node.Alias
 	}
-	return Value{node: node, key: key}
+	return v
 }
 
 // IsEmpty reports whether the value is absent or null.
@@ -97,9 +104,9 @@ func (v Value) Wrap(err error) error {
 	case err == nil:
 		return nil
 	case v.key == "":
-		return fmt.Errorf("line %d: %w", v.node.Line, err)
+		return fmt.Errorf("line %d: %w", v.line, err)
 	}
-	return fmt.Errorf("line %d: %s: %w", v.node.Line, v.key, err)
+	return fmt.Errorf("line %d: %s: %w", v.line, v.key, err)
 }
 
 // Map returns the entries of a map.
@@ -109,12 +116,18 @@ func (v Value) Map() (map[string]Value, error) {
 	}
 	var nodes map[string]yaml.Node
 	if err := v.node.Decode(&nodes); err != nil {
-		return nil, v.Wrap(errors.New(strings.Join(strings.Fields(err.Error()), " ")))
+		return nil, v.Wrap(brief(err))
 	}
 	entries := make(map[string]Value, len(nodes))
 	for key, node := range nodes {
-		quoted := strconv.Quote(key) // a key is users' text, and errors go to terminals
+		quoted := fmt.Sprintf("%.64q", key) // a key is users' text, and errors go to terminals
 		entries[key] = newValue(&node, strings.TrimPrefix(v.key+"."+quoted[1:len(quoted)-1], "."))
+	}
+	for pair := range slices.Chunk(v.node.Content, 2) {
+		if entry, present := entries[pair[0].Value]; present {
+			entry.line = pair[0].Line
+			entries[pair[0].Value] = entry
+		}
 	}
 	return entries, nil
 }
