@@ -55,8 +55,8 @@ func (h *Host) readMemcgV2(cgroup string) (memcg, error) {
 	}
 	pages := clamp(stat.GetAnon()) + clamp(stat.GetFile())
 	switch {
-	case pages == 0 && (cgroup == "" || !exists(filepath.Join(dir, "memory.stat"))):
-		return memcg{}, fmt.Errorf("%s is missing or has no counters", filepath.Join(dir, "memory.stat"))
+	case pages == 0 && (cgroup == "" || !hasCounters(dir)):
+		return memcg{}, noCounters(dir)
 	case m.usage == 0 && cgroup == "":
 		m.usage = pages // the root has no memory.current
 	case m.usage == 0:
@@ -77,6 +77,9 @@ func (h *Host) readMemcgV1(cgroup string) (memcg, error) {
 		return memcg{}, err
 	}
 	stat := metrics.GetMemory()
+	if dir := h.CgroupDir("memory", cgroup); stat.GetTotalInactiveFile() == 0 && !hasCounters(dir) {
+		return memcg{}, noCounters(dir)
+	}
 	usage := clamp(stat.GetUsage().GetUsage())
 	return memcg{
 		usage:        usage,
@@ -85,6 +88,16 @@ func (h *Host) readMemcgV1(cgroup string) (memcg, error) {
 		swap:         max(0, clamp(stat.GetSwap().GetUsage())-usage), // memsw is memory plus swap
 		limit:        clamp(stat.GetUsage().GetLimit()),
 	}, nil
+}
+
+// hasCounters tells a cgroup with no pages from one that cannot be read.
+func hasCounters(dir string) bool {
+	head, err := readHead(filepath.Join(dir, "memory.stat"))
+	return err == nil && len(head) > 0
+}
+
+func noCounters(dir string) error {
+	return fmt.Errorf("%s is missing or has no counters", filepath.Join(dir, "memory.stat"))
 }
 
 // clamp keeps a wrapped counter huge, and so impossible, instead of negative,

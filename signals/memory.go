@@ -39,8 +39,9 @@ func (h *Host) Memory() (NodeMemory, error) {
 	if err != nil {
 		return NodeMemory{}, fmt.Errorf("%s: %w", h.Path("proc/meminfo"), err)
 	}
-	if info.Total == 0 {
-		return NodeMemory{}, fmt.Errorf("%s is missing or has no MemTotal", h.Path("proc/meminfo"))
+	// The kernel's reserves keep MemFree above zero even when nothing is available.
+	if info.Total == 0 || info.Available == 0 && info.Free == 0 {
+		return NodeMemory{}, fmt.Errorf("%s is missing, or lacks MemTotal or MemAvailable", h.Path("proc/meminfo"))
 	}
 	total := clamp(info.Total)
 	reading, err := root.reading(total, total, clamp(info.Available))
