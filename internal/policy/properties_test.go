@@ -56,7 +56,7 @@ func runChaos(t *testing.T, step func(*chaos)) {
 		for range rapid.IntRange(10, 40).Draw(t, "steps") {
 			events[rapid.IntRange(0, len(events)-1).Draw(t, "event")]()
 			c.deliver()
-			c.now = c.now.Add(pick(c, "wait", 0, 200*time.Millisecond, time.Second, 10*time.Second, 40*time.Second, 6*time.Minute))
+			c.now = c.now.Add(pick(c, "wait", 0, 200*time.Millisecond, time.Second, 2*time.Second, 10*time.Second, 40*time.Second, 6*time.Minute))
 			step(c)
 			for _, result := range answers(&c.decision, "") {
 				c.pending = append(c.pending, pendingAction{result, c.now})
@@ -152,7 +152,7 @@ func (c *chaos) deliver() {
 		}
 		if action.Outcome = policy.Accepted; pick(c, "refused", false, false, true) {
 			if action.Outcome = policy.Failed; action.Action == policy.ActionEvict {
-				action.Outcome = pick(c, "outcome", policy.EvictionOutcomes()...)
+				action.Outcome = pick(c, "outcome", append([]policy.Outcome{policy.TimedOut}, policy.EvictionOutcomes()...)...)
 			}
 		}
 		if action.Action == policy.ActionEvict && (action.Outcome == policy.Accepted || action.Outcome == policy.TimedOut) {
@@ -246,8 +246,23 @@ func TestAnUnknownReadingEvictsNobodyAndClearsNothing(t *testing.T) {
 	})
 }
 
+// press keeps the demand for evictions above the limit: victims give nothing back,
+// new pods take their place, and reloads keep the breaker closed.
+func (c *chaos) press() {
+	for _, v := range c.state.Victims {
+		if v.Phase != policy.Requested {
+			c.vanish(v.Pod.UID)
+		}
+	}
+	c.addPod()
+	c.addPod()
+	c.reconfigure()
+	c.set(memory, pick(c, "memory", 500*mi, 0))
+}
+
 func TestNothingBeatsTheRateLimit(t *testing.T) {
 	runChaos(t, func(c *chaos) {
+		c.press()
 		c.step()
 		times := slices.SortedFunc(slices.Values(c.accepted), time.Time.Compare)
 		for i, first := range times {

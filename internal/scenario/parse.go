@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -174,8 +175,15 @@ func parseOwner(kind string) (string, error) {
 	return kind, nil
 }
 
+// readAnnotations takes any key, but not a slip for the one that changes the outcome.
 func (p *pod) readAnnotations(v yamldoc.Value) error {
 	annotations, err := v.Map()
+	known := []string{policy.ProtectAnnotation}
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		if near, resembles := yamldoc.Nearest(key, known); resembles && key != near {
+			return annotations[key].Wrap(yamldoc.Unknown("annotation", key, known))
+		}
+	}
 	if protect := annotations[policy.ProtectAnnotation]; !protect.IsEmpty() {
 		var text string
 		text, err = protect.Text()

@@ -1,0 +1,103 @@
+package scenario
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+const (
+	nodeText = "duration: 1m\nnode: {memory: {capacity: 16Gi}}\n"
+	podsText = "\npods: []"
+)
+
+func TestAnErrorSaysWhereAndWhy(t *testing.T) {
+	for text, want := range map[string]string{
+		"":                                 "one YAML document, and the file has 0",
+		nodeText + "---" + podsText:        "the file has 2",
+		"- a":                              "expected a map",
+		nodeText + "pods: [{name: a":       "did not find expected",
+		nodeText:                           "pods is missing",
+		"duration: 1m" + podsText:          "node is missing",
+		"node: {pids: {capacity: 9}}":      "duration is missing",
+		"duration: 60":                     "write 60s",
+		"version: 2":                       "upgrade evictd",
+		"node: {mem: {}}":                  "node.mem: unknown key",
+		"node: {memory: {used: 1Gi}}":      "node.memory: capacity is missing",
+		"node: {memory: {capacity: 16GB}}": "16Gi",
+		"node: {memory: {capacity: 2Pi}}":  "over the limit of 1Pi",
+
+		"node: {pids: {capacity: 9, used: 10}}":                    "above the capacity",
+		"node: {pids: {capacity: 9, steps: [{at: 1s, used: 10}]}}": "above the capacity",
+		"node: {pids: {capacity: 9, steps: [{at: 1s}]}}":           "steps[0]: a step needs both",
+		"config: {evictionHard: {memory.available: 500m}}":         "config.evictionHard.memory.available",
+		"duration: 25h\nnode: {pids: {capacity: 9}}" + podsText:    "over the limit of 24h",
+
+		nodeText + "pods: [{qos: Burstable}]":                  "pods[0]: name is missing",
+		nodeText + "pods: [{name: a, qos: Burstible}]":         "did you mean Burstable?",
+		nodeText + "pods: [{name: a, owner: DeamonSet}]":       "did you mean DaemonSet?",
+		nodeText + "pods: [{name: a, memory: {grwoth: 1Mi}}]":  "did you mean growth?",
+		nodeText + "pods: [{name: a, memory: {used: -1Mi}}]":   "negative",
+		nodeText + "pods: [{name: a, priority: 3000000000}]":   "whole number",
+		nodeText + "pods: [{name: a, count: 2}, {name: a-1}]":  `two pods are named "a-1"`,
+		nodeText + "pods: [{name: a, count: 1000000000}]":      "from 1 to 5000",
+		nodeText + "pods: [{name: a, count: 5000}, {name: b}]": "over the limit of 5000 pods",
+
+		nodeText + `pods: [{name: a, annotations: {evictd/protected: "true"}}]`:     "did you mean evictd/protect?",
+		"duration: 24h\nnode: {pids: {capacity: 9}}\npods: [{name: a, count: 100}]": "shorten the duration",
+	} {
+		if _, err := Parse([]byte(text), "test"); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestAnOversizedFileIsRefused(t *testing.T) {
+	if _, err := Load("/dev/zero"); err == nil || !strings.Contains(err.Error(), "/dev/zero: the file is over the limit of 1 MiB") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// Later releases must read this file, unchanged, to the same outcome.
+func TestVersion1StillOpens(t *testing.T) {
+	s, err := Load("testdata/v1.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := s.Run().Evictions
+	if len(got) != 1 || got[0].Pod != "batch-0" || got[0].Namespace != "jobs" || int(got[0].AtSeconds) != 10 {
+		t.Errorf("evicted %+v, want jobs/batch-0 at 10s", got)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	files, err := filepath.Glob("../../test/scenarios/*leak*.yaml")
+	if err != nil {
+		f.Fatal(err)
+	}
+	for _, file := range append(files, "testdata/v1.yaml") {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(data)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		s, err := Parse(data, "fuzz")
+		if err != nil {
+			if len(err.Error()) > 1000 {
+				t.Fatalf("an error of %d bytes", len(err.Error()))
+			}
+			return
+		}
+		s.Duration, s.pods = min(s.Duration, 15*time.Second), s.pods[:min(len(s.pods), 20)] // for speed
+		for _, name := range s.Run().Pods() {
+			if !slices.ContainsFunc(s.pods, func(p pod) bool { return p.Name == name && !p.Static }) {
+				t.Fatalf("evicted %q, which is static or does not exist", name)
+			}
+		}
+	})
+}
