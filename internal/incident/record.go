@@ -39,6 +39,8 @@ type Record struct {
 	// Frames refer to these by index, since many share each one.
 	Censuses []*policy.Census  `json:"censuses,omitempty"`
 	PodLists []*policy.PodList `json:"podLists,omitempty"`
+
+	Heartbeats []HeartbeatChange `json:"heartbeats,omitempty"`
 }
 
 // Frame is one step of the policy. A step that changed nothing may be left out.
@@ -128,6 +130,12 @@ func Parse(data []byte) (*Record, error) {
 }
 
 func (r *Record) validate() error {
+	if r.Kind == Heartbeat {
+		if len(r.Heartbeats) == 0 || len(r.Frames) > 0 {
+			return errors.New("a heartbeat record must have heartbeats, and no frames")
+		}
+		return nil
+	}
 	if r.Kind != Pressure {
 		return fmt.Errorf("unknown kind %.64q", r.Kind)
 	}

@@ -1,0 +1,117 @@
+package pods
+
+import (
+	"reflect"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/evictd/evictd/internal/policy"
+	"github.com/evictd/evictd/signals"
+)
+
+// Set holds a node's pods, trimmed. It is safe for concurrent use.
+type Set struct {
+	// Self is the UID of the pod that evictd runs in.
+	Self types.UID
+	Now  func() time.Time
+	// Taints returns the taints that pressure puts on the node.
+	Taints func() []corev1.Taint
+	// Changed is called when the next Snapshot will be a new one.
+	Changed func()
+
+	mu       sync.Mutex
+	entries  map[types.UID]*entry // nil until the first Replace
+	snapshot Snapshot             // zero when it is out of date
+}
+
+// entry is never changed, so snapshots share it.
+type entry struct {
+	pod     policy.Pod
+	details Details
+}
+
+// Snapshot is the pods at one time. Nobody writes to it.
+type Snapshot struct {
+	List    *policy.PodList
+	Details map[signals.PodUID]*Details
+}
+
+// Replace makes the set hold exactly these pods.
+func (s *Set) Replace(pods []*corev1.Pod) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	entries := make(map[types.UID]*entry, len(pods))
+	changed := s.entries == nil || len(pods) != len(s.entries)
+	for _, pod := range pods {
+		entries[pod.UID] = s.entryFor(pod)
+		changed = changed || entries[pod.UID] != s.entries[pod.UID]
+	}
+	if s.entries = entries; changed {
+		s.invalidate()
+	}
+}
+
+// Put adds or updates a pod, after the first Replace.
+func (s *Set) Put(pod *corev1.Pod) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e := s.entryFor(pod); e != s.entries[pod.UID] {
+		s.entries[pod.UID] = e
+		s.invalidate()
+	}
+}
+
+// Remove drops a pod.
+func (s *Set) Remove(pod *corev1.Pod) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.entries, pod.UID)
+	s.invalidate()
+}
+
+func (s *Set) invalidate() {
+	s.snapshot = Snapshot{}
+	s.Changed()
+}
+
+// entryFor returns the pod's present entry if nothing in that has changed.
+func (s *Set) entryFor(pod *corev1.Pod) *entry {
+	e, old := &entry{pod: trim(pod, s.Now())}, s.entries[pod.UID]
+	e.pod.Self = pod.UID == s.Self
+	e.details = Details{Disk: storage(pod, &e.pod), Returns: returns(pod, s.Taints())}
+	if old == nil {
+		return e
+	}
+	// A grace period counts from when it was first seen, and can only be shortened.
+	if !old.pod.DeleteBy.IsZero() && old.pod.DeleteBy.Before(e.pod.DeleteBy) {
+		e.pod.DeleteBy = old.pod.DeleteBy
+	}
+	if reflect.DeepEqual(e, old) {
+		return old
+	}
+	return e
+}
+
+// Snapshot returns the same value until a pod changes in a way that evictd
+// keeps. It is zero before the first Replace.
+func (s *Set) Snapshot() Snapshot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.snapshot.List != nil || s.entries == nil {
+		return s.snapshot
+	}
+	byUID := make(map[signals.PodUID]*policy.Pod, len(s.entries))
+	details := make(map[signals.PodUID]*Details, len(s.entries))
+	for _, e := range s.entries {
+		// A static pod's UID comes from an annotation, which must not hide another pod.
+		if owner := s.entries[types.UID(e.pod.UID)]; owner != nil && owner != e {
+			continue
+		}
+		byUID[e.pod.UID], details[e.pod.UID] = &e.pod, &e.details
+	}
+	s.snapshot = Snapshot{List: &policy.PodList{ByUID: byUID}, Details: details}
+	return s.snapshot
+}
