@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
+	"github.com/evictd/evictd/internal/bell"
 	"github.com/evictd/evictd/internal/cluster/api"
 	"github.com/evictd/evictd/internal/cluster/pods"
 	"github.com/evictd/evictd/internal/config"
@@ -108,7 +109,7 @@ type Cluster struct {
 	kubelet kubeletLease
 	metrics renewalMetrics
 
-	wakeView, wakeStatus, wakeLease, wakeReaper bell
+	wakeView, wakeStatus, wakeLease, wakeReaper bell.Bell
 	// refuse ends Run with an error.
 	refuse context.CancelCauseFunc
 }
@@ -118,7 +119,7 @@ func New(opts Options) (*Cluster, error) {
 	opts.setDefaults()
 	c := &Cluster{
 		opts: opts, troubles: troubles{log: opts.Log}, events: newEventQueue(), metrics: newRenewalMetrics(),
-		wakeView: newBell(), wakeStatus: newBell(), wakeLease: newBell(), wakeReaper: newBell(),
+		wakeView: bell.New(), wakeStatus: bell.New(), wakeLease: bell.New(), wakeReaper: bell.New(),
 	}
 	var err error
 	if c.registration, err = primary.ParseRegistration(opts.NodeLabels, opts.RegisterTaints); err != nil {
@@ -127,7 +128,7 @@ func New(opts Options) (*Cluster, error) {
 	if c.api, err = api.New(opts.Config, opts.Reload, opts.Version); err != nil {
 		return nil, err
 	}
-	c.pods = pods.Set{Self: types.UID(opts.SelfUID), Now: opts.Now, Taints: c.pressureTaints, Changed: c.wakeView.ring}
+	c.pods = pods.Set{Self: types.UID(opts.SelfUID), Now: opts.Now, Taints: c.pressureTaints, Changed: c.wakeView.Ring}
 	c.beats = heartbeat.NewTracker(c.sources()...)
 	c.view.Store(&View{})
 	return c, nil
@@ -173,25 +174,3 @@ func (c *Cluster) Run(ctx context.Context) error {
 }
 
 func (c *Cluster) isPrimary() bool { return c.opts.Role == config.Primary }
-
-// bell wakes one goroutine. Rings that come while it is busy count as one.
-type bell chan struct{}
-
-func newBell() bell { return make(bell, 1) }
-
-func (b bell) ring() {
-	select {
-	case b <- struct{}{}:
-	default:
-	}
-}
-
-// wait returns at a ring or at the alarm, which may be nil. It reports false if the context has ended.
-func (b bell) wait(ctx context.Context, alarm <-chan time.Time) bool {
-	select {
-	case <-ctx.Done():
-	case <-b:
-	case <-alarm:
-	}
-	return ctx.Err() == nil
-}

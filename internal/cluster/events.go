@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/flowcontrol"
 
+	"github.com/evictd/evictd/internal/bell"
 	"github.com/evictd/evictd/internal/policy"
 )
 
@@ -50,7 +51,7 @@ type posting struct {
 }
 
 type eventQueue struct {
-	wake bell
+	wake bell.Bell
 	pace flowcontrol.RateLimiter
 
 	mu      sync.Mutex
@@ -59,7 +60,7 @@ type eventQueue struct {
 }
 
 func newEventQueue() eventQueue {
-	return eventQueue{wake: newBell(), pace: flowcontrol.NewTokenBucketRateLimiter(5, 50), recent: map[Event]time.Time{}}
+	return eventQueue{wake: bell.New(), pace: flowcontrol.NewTokenBucketRateLimiter(5, 50), recent: map[Event]time.Time{}}
 }
 
 func (q *eventQueue) add(e Event) {
@@ -79,7 +80,7 @@ func (q *eventQueue) add(e Event) {
 	}
 	q.pending = append(q.pending, &posting{Event: e, at: now})
 	q.pending = slices.Delete(q.pending, 0, max(0, len(q.pending)-maxEvents))
-	q.wake.ring()
+	q.wake.Ring()
 }
 
 // next drops a posting that is done, and returns the oldest one left, or nil.
@@ -94,7 +95,7 @@ func (q *eventQueue) next(done *posting) *posting {
 
 func (c *Cluster) postEvents(ctx context.Context) {
 	retry := c.api.NewRetry()
-	for c.events.wake.wait(ctx, nil) {
+	for c.events.wake.Wait(ctx) {
 		for err := c.flushEvents(ctx); err != nil && retry.Wait(ctx, err); {
 			err = c.flushEvents(ctx)
 		}

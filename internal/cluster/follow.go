@@ -58,10 +58,10 @@ func (c *Cluster) setNode(node *corev1.Node) {
 		c.opts.Log.Warn("The cluster has no Node of this name: waiting for the kubelet to register it", zap.String("node", c.opts.NodeName))
 	}
 	if node != nil && (old == nil || old.UID != node.UID) {
-		c.wakeLease.ring()
+		c.wakeLease.Ring()
 	}
-	c.wakeView.ring()
-	c.wakeStatus.ring()
+	c.wakeView.Ring()
+	c.wakeStatus.Ring()
 }
 
 // yieldToKubelet refuses to start on a kubelet's Node, and stands down if the kubelet came later.

@@ -7,7 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/evictd/evictd/internal/cluster/api"
+	"github.com/evictd/evictd/internal/bell"
 	"github.com/evictd/evictd/internal/config"
 	"github.com/evictd/evictd/internal/heartbeat"
 	"github.com/evictd/evictd/internal/incident"
@@ -47,7 +47,7 @@ func (c *Cluster) watchHeartbeats(ctx context.Context) {
 		limits := c.opts.Settings().Heartbeat
 		w.check(ctx, limits)
 		pause, slept := w.pause(limits), time.Now()
-		if !api.Sleep(ctx, pause) {
+		if !bell.Sleep(ctx, pause) {
 			return
 		}
 		if over := time.Since(slept) - pause; over > heartbeat.Period(limits) {

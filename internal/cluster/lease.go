@@ -55,9 +55,8 @@ func newLeaseObject(name string) *coordinationv1.Lease {
 // keep renews the Lease until the context ends.
 func (l *lease) keep(ctx context.Context) {
 	// The Node owns the Lease, and its arrival rings.
-	alarm := time.After(time.Second)
-	var backoff time.Duration
-	for l.wakeLease.wait(ctx, alarm) {
+	pause, backoff := time.Second, time.Duration(0)
+	for l.wakeLease.Sleep(ctx, pause) {
 		limits, node := l.opts.Settings().Heartbeat, l.node.Load()
 		period := heartbeat.Period(limits)
 		attempt, err := l.api.Attempt(ctx, min(renewTimeout, 2*period), func(ctx context.Context) error { return l.beat(ctx, node) })
@@ -70,7 +69,7 @@ func (l *lease) keep(ctx context.Context) {
 		if node != nil && l.rival.Load() == nil {
 			l.setRival("") // a Lease that cannot be had must not leave the node unprotected
 		}
-		pause := wait.Jitter(period, 0.04)
+		pause = wait.Jitter(period, 0.04)
 		switch {
 		case err != nil:
 			backoff = min(max(2*backoff, 400*time.Millisecond), renewTimeout, period)
@@ -83,7 +82,7 @@ func (l *lease) keep(ctx context.Context) {
 		case l.kubelet.polled.Load() && l.beats.Age(heartbeat.Kubelet) > period/2 && l.beats.Age(heartbeat.Kubelet) < limits.Late:
 			pause /= 2 // the last poll just missed a renewal, which must not look late
 		}
-		alarm = time.After(pause - attempt.Took)
+		pause -= attempt.Took
 	}
 }
 
@@ -167,8 +166,8 @@ func (l *lease) setRival(holder string) {
 	case old != nil:
 		l.opts.Log.Info("Took over this node's Lease")
 	}
-	l.wakeView.ring()
-	l.wakeStatus.ring()
+	l.wakeView.Ring()
+	l.wakeStatus.Ring()
 }
 
 // release lets another process take over without waiting for the Lease to run out.

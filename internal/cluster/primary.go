@@ -42,7 +42,7 @@ func (c *Cluster) finishDeletions(ctx context.Context) {
 		MaySignal: func() bool { return c.inCharge() && !c.View().Paused },
 	}
 	defer reaper.Wait()
-	for c.wakeReaper.wait(ctx, nil) {
+	for c.wakeReaper.Wait(ctx) {
 		if pods := c.View().Pods; pods != nil {
 			reaper.Update(ctx, pods)
 		}

@@ -30,7 +30,7 @@ type report struct {
 // Report sets what the Node should say. It does not block, and the latest wins.
 func (c *Cluster) Report(conditions policy.Conditions, messages [3]string) {
 	c.report.Store(&report{conditions, messages})
-	c.wakeStatus.ring()
+	c.wakeStatus.Ring()
 }
 
 // statusWriter keeps the Node's conditions and taints equal to the latest report.
@@ -46,14 +46,7 @@ type statusWriter struct {
 func (c *Cluster) writeStatus(ctx context.Context) {
 	w := statusWriter{Cluster: c, due: nextStatus(), pace: flowcontrol.NewTokenBucketRateLimiter(1, 10)}
 	retry := c.api.NewRetry()
-	for {
-		var alarm <-chan time.Time
-		if left := time.Until(w.due); left > 0 {
-			alarm = time.After(left)
-		}
-		if !c.wakeStatus.wait(ctx, alarm) {
-			return
-		}
+	for c.wakeStatus.Sleep(ctx, w.untilDue()) {
 		err := w.reconcile(ctx)
 		if apierrors.IsConflict(err) {
 			if w.replied, err = c.api.Nodes.Get(ctx, c.opts.NodeName); err == nil {
@@ -65,8 +58,16 @@ func (c *Cluster) writeStatus(ctx context.Context) {
 			continue
 		}
 		retry.WaitUnless(ctx, err, c.wakeStatus)
-		c.wakeStatus.ring()
+		c.wakeStatus.Ring()
 	}
+}
+
+// untilDue is a whole period if the write is overdue, since then there is nothing to write to or with.
+func (w *statusWriter) untilDue() time.Duration {
+	if left := time.Until(w.due); left > 0 {
+		return left
+	}
+	return statusPeriod
 }
 
 func nextStatus() time.Time { return time.Now().Add(wait.Jitter(statusPeriod, 0.1)) }

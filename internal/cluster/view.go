@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/evictd/evictd/internal/cluster/api"
+	"github.com/evictd/evictd/internal/bell"
 	"github.com/evictd/evictd/internal/cluster/marks"
 	"github.com/evictd/evictd/internal/cluster/pods"
 	"github.com/evictd/evictd/internal/config"
@@ -41,9 +41,9 @@ func (c *Cluster) View() *View { return c.view.Load() }
 const viewPause = 50 * time.Millisecond
 
 func (c *Cluster) publishViews(ctx context.Context) {
-	for c.wakeView.wait(ctx, nil) {
+	for c.wakeView.Wait(ctx) {
 		c.publish()
-		api.Sleep(ctx, viewPause)
+		bell.Sleep(ctx, viewPause)
 	}
 }
 
@@ -62,7 +62,7 @@ func (c *Cluster) publish() {
 	}
 	if view.Pods != old.Pods || view.Paused != old.Paused || view.Standby != old.Standby {
 		c.view.Store(&view)
-		c.wakeReaper.ring()
+		c.wakeReaper.Ring()
 		c.opts.Changed()
 	}
 }

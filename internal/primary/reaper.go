@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/evictd/evictd/internal/bell"
 	"github.com/evictd/evictd/internal/cluster/api"
 	"github.com/evictd/evictd/internal/policy"
 	"github.com/evictd/evictd/signals"
@@ -109,7 +110,7 @@ func (r *Reaper) stop(ctx context.Context, pod policy.PodRef, deadline *atomic.P
 		if err != nil {
 			r.Note("stop a deleted pod's processes", err)
 		}
-		if !api.Sleep(ctx, pollPeriod) {
+		if !bell.Sleep(ctx, pollPeriod) {
 			return false
 		}
 	}
@@ -118,7 +119,7 @@ func (r *Reaper) stop(ctx context.Context, pod policy.PodRef, deadline *atomic.P
 func (r *Reaper) remove(ctx context.Context, pod *policy.Pod) {
 	for retry := r.API.NewRetry(); ctx.Err() == nil; {
 		if !r.MayDelete() {
-			api.Sleep(ctx, time.Second)
+			bell.Sleep(ctx, time.Second)
 			continue
 		}
 		err := r.finish(ctx, pod)

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/evictd/evictd/internal/bell"
 )
 
 const (
@@ -38,10 +40,10 @@ func (r *Retry) WaitUnless(ctx context.Context, err error, news <-chan struct{})
 	case <-time.After(max(Jitter(r.pause), min(RetryAfter(err), longestPause))):
 		return true
 	case <-news:
-		return Sleep(ctx, min(RetryAfter(err), longestPause))
+		return bell.Sleep(ctx, min(RetryAfter(err), longestPause))
 	case <-r.client.recovered.next():
 		r.pause = 0
-		return Sleep(ctx, Jitter(firstPause))
+		return bell.Sleep(ctx, Jitter(firstPause))
 	}
 }
 
@@ -59,16 +61,6 @@ func RetryAfter(err error) time.Duration {
 
 // Jitter returns a random time between half of d and d.
 func Jitter(d time.Duration) time.Duration { return d/2 + rand.N(d/2+1) }
-
-// Sleep reports false if the context ended before the time was up.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
 
 // broadcast wakes all who wait at the time of a send.
 type broadcast struct {

@@ -1,0 +1,157 @@
+// Package cleanup removes what evictd has put on a cluster.
+package cleanup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/evictd/evictd/internal/cluster/api"
+	"github.com/evictd/evictd/internal/cluster/marks"
+	"github.com/evictd/evictd/internal/config"
+	"github.com/evictd/evictd/internal/policy"
+)
+
+// pageSize bounds the memory that a large cluster's lists take.
+const pageSize = 100
+
+// Job removes a companion's conditions, taints and Lease. A primary's Node is
+// left for an administrator to delete, which takes its Lease along.
+type Job struct {
+	API       *api.Client
+	Namespace string
+	// Node is the one to clean. Without it all are, and the fleet brake goes too.
+	Node string
+	// DryRun only reports.
+	DryRun bool
+	// Removed is told of each thing that goes.
+	Removed func(Mark)
+}
+
+// Mark is one thing that evictd put on a cluster.
+type Mark struct {
+	// Kind is "condition", "taint" or "lease".
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	Node string `json:"node,omitempty"`
+}
+
+// Run goes on past a failure, and returns all that there were.
+func (j Job) Run(ctx context.Context) error {
+	return errors.Join(j.cleanNodes(ctx), j.cleanLeases(ctx))
+}
+
+func (j Job) page(name string) metav1.ListOptions {
+	options := metav1.ListOptions{Limit: pageSize}
+	if j.Node != "" {
+		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()
+	}
+	return options
+}
+
+func (j Job) cleanNodes(ctx context.Context) (failures error) {
+	for options := j.page(j.Node); ; {
+		list, err := j.API.Nodes.List(ctx, options)
+		if err != nil {
+			return errors.Join(failures, fmt.Errorf("list Nodes: %w", err))
+		}
+		for i := range list.Items {
+			node := &list.Items[i]
+			if err := errors.Join(persist(func() error { return j.untaint(ctx, node) }), persist(func() error { return j.clearConditions(ctx, node) })); err != nil {
+				failures = errors.Join(failures, fmt.Errorf("node %s: %w", node.Name, err))
+			}
+		}
+		if options.Continue = list.Continue; list.Continue == "" {
+			return failures
+		}
+	}
+}
+
+// persist repeats a write that lost a race or was throttled. What has gone is clean.
+func persist(write func() error) error {
+	err := retry.OnError(retry.DefaultBackoff, func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsTooManyRequests(err) }, write)
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// untaint brings the node up to date if it turns out not to be.
+func (j Job) untaint(ctx context.Context, node *corev1.Node) error {
+	taints, changed := marks.Retaint(node, nil)
+	if changed && !j.DryRun {
+		_, err := j.API.Nodes.Patch(ctx, node.Name, api.Patch{If: api.Precondition{ResourceVersion: node.ResourceVersion}, Spec: taints})
+		if apierrors.IsConflict(err) {
+			if latest, err := j.API.Nodes.Get(ctx, node.Name); err == nil {
+				*node = *latest
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, pressure := range policy.Pressures() {
+		if key := marks.TaintKey(config.Companion, pressure); marks.HasTaint(node, key) {
+			j.Removed(Mark{Kind: "taint", Name: key, Node: node.Name})
+		}
+	}
+	return nil
+}
+
+func (j Job) clearConditions(ctx context.Context, node *corev1.Node) error {
+	var deletions []map[string]string
+	for _, pressure := range policy.Pressures() {
+		if found := marks.Condition(node, marks.ConditionType(config.Companion, pressure)); found.Type != "" {
+			deletions = append(deletions, map[string]string{"type": string(found.Type), "$patch": "delete"})
+		}
+	}
+	if len(deletions) > 0 && !j.DryRun {
+		if _, err := j.API.Nodes.Patch(ctx, node.Name, api.Patch{Status: map[string][]map[string]string{"conditions": deletions}}); err != nil {
+			return err
+		}
+	}
+	for _, deletion := range deletions {
+		j.Removed(Mark{Kind: "condition", Name: deletion["type"], Node: node.Name})
+	}
+	return nil
+}
+
+func (j Job) cleanLeases(ctx context.Context) (failures error) {
+	leases := j.API.Leases.In(j.Namespace)
+	for options := j.page(marks.LeasePrefix + j.Node); ; {
+		list, err := leases.List(ctx, options)
+		if err != nil {
+			return errors.Join(failures, fmt.Errorf("list Leases: %w", err))
+		}
+		for _, lease := range list.Items {
+			if j.Node == "" && !isOwn(&lease) {
+				continue
+			}
+			if !j.DryRun {
+				if err := persist(func() error { return leases.Delete(ctx, lease.Name, lease.UID) }); err != nil {
+					failures = errors.Join(failures, fmt.Errorf("lease %s: %w", lease.Name, err))
+					continue
+				}
+			}
+			j.Removed(Mark{Kind: "lease", Name: j.Namespace + "/" + lease.Name})
+		}
+		if options.Continue = list.Continue; list.Continue == "" {
+			return failures
+		}
+	}
+}
+
+// isOwn asks for more than the prefix, which another program's Lease may share.
+func isOwn(lease *coordinationv1.Lease) bool {
+	node, prefixed := strings.CutPrefix(lease.Name, marks.LeasePrefix)
+	ownedByNode := len(lease.OwnerReferences) == 1 && lease.OwnerReferences[0].Kind == "Node" && lease.OwnerReferences[0].Name == node
+	return lease.Name == marks.BrakeLease || prefixed && (ownedByNode || lease.Labels[marks.ManagedBy] == "evictd")
+}
