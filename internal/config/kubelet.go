@@ -18,6 +18,7 @@ type Kubelet struct {
 
 	CgroupRoot      string `json:"-"`
 	RuntimeEndpoint string `json:"-"`
+	PodLogsDir      string `json:"-"`
 }
 
 func stockKubelet() Kubelet {
@@ -53,6 +54,7 @@ func readKubelet(path string) (Kubelet, error) {
 		err = doc.Read(yamldoc.Fields{
 			"cgroupRoot":                   yamldoc.Into(&k.CgroupRoot, yamldoc.String),
 			"containerRuntimeEndpoint":     yamldoc.Into(&k.RuntimeEndpoint, yamldoc.String),
+			"podLogsDir":                   yamldoc.Into(&k.PodLogsDir, yamldoc.String),
 			"mergeDefaultEvictionSettings": yamldoc.Into(&merge, yamldoc.Bool),
 			"evictionHard": func(v yamldoc.Value) error {
 				hard = map[signals.Name]Threshold{}

@@ -31,6 +31,9 @@ type Sources struct {
 // Error is a fault in the configuration, which the user has to correct.
 type Error struct{ error }
 
+// Invalid marks an error as one that the user has to correct.
+func Invalid(err error) error { return Error{err} }
+
 func (e Error) Unwrap() error { return e.error }
 
 // Load reads and validates the configuration, apart from what depends on the

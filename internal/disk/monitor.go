@@ -211,16 +211,13 @@ func (m *Monitor) Measure(ctx context.Context) (*Snapshot, error) {
 	return m.Snapshot(), ctx.Err()
 }
 
-// ReadOnce returns the six signals, for a command that prints them and exits.
-// It gives the runtime and each filesystem a second to answer, and needs no
-// privilege for nodefs. Only a hung mount leaves a goroutine behind.
-func ReadOnce(ctx context.Context, options Options) *Snapshot {
-	m := New(options)
+// Prime takes a first sample, before Run or without it. It gives the runtime and
+// each filesystem a second to answer, and needs no privilege for nodefs.
+func (m *Monitor) Prime(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, m.timing.hung)
 	defer cancel()
 	m.refreshLayout(ctx)
 	m.sample()
-	return m.Snapshot()
 }
 
 // publishLocked replaces the snapshot with an edited shallow copy.

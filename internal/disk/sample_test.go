@@ -148,17 +148,22 @@ func TestAReadingThatIsNotRenewedGoesStale(t *testing.T) {
 	})
 }
 
-func TestReadOnceOnAPlainMachine(t *testing.T) {
+func TestPrimeOnAPlainMachine(t *testing.T) {
+	primed := func(options Options) *Snapshot {
+		m := New(options)
+		m.Prime(t.Context())
+		return m.Snapshot()
+	}
 	root := t.TempDir()
 	client := runtime.New(runtime.Options{HostRoot: root})
 	defer client.Close()
 	for _, rt := range []Runtime{nil, client} {
-		snapshot := ReadOnce(t.Context(), Options{HostRoot: root, Runtime: rt})
+		snapshot := primed(Options{HostRoot: root, Runtime: rt})
 		wantErrors(t, snapshot, [roles]error{nil, runtime.ErrNoRuntime, runtime.ErrNoRuntime})
 		if got := snapshot.Signals[signals.NodeFSAvailable].Path; got != root {
 			t.Errorf("nodefs is %s", got)
 		}
 	}
-	snapshot := ReadOnce(t.Context(), Options{HostRoot: filepath.Join(root, "missing")})
+	snapshot := primed(Options{HostRoot: filepath.Join(root, "missing")})
 	wantErrors(t, snapshot, [roles]error{fs.ErrNotExist, runtime.ErrNoRuntime, runtime.ErrNoRuntime})
 }

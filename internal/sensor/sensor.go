@@ -75,6 +75,9 @@ func (s *Sensor) Run(ctx context.Context) {
 	all.Wait()
 }
 
+// WarmedUp reports whether the pods have been sampled often enough to show growth.
+func (s *Sensor) WarmedUp() bool { return s.memory.latest.Load() != nil && s.pids.latest.Load() != nil }
+
 // Read takes a sample. It waits for nothing but the kernel's own counters.
 func (s *Sensor) Read() Sample {
 	disks := s.Disk.Snapshot()

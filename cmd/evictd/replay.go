@@ -1,0 +1,63 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/evictd/evictd/internal/config"
+	"github.com/evictd/evictd/internal/incident"
+	"github.com/evictd/evictd/internal/timeline"
+	"github.com/evictd/evictd/internal/view"
+)
+
+// replayed is the JSON of replay.
+type replayed struct {
+	*timeline.Timeline
+	// Recorded is what happened at the time.
+	Recorded []timeline.Eviction `json:"recorded"`
+	// Differences are from the record, with its own settings.
+	Differences []string `json:"differences,omitempty"`
+}
+
+func newReplayCommand(o *options) *cobra.Command {
+	return &cobra.Command{
+		Use: "replay FILE", Short: "Run a recorded incident through the policy", Args: cobra.ExactArgs(1),
+		Long: "Run an incident record through the agent's own policy. It exits with 1 when the decisions differ from the record's.\n" +
+			"With --config or an --eviction flag, it shows what those settings would have done.",
+		RunE: func(command *cobra.Command, args []string) error {
+			record, err := incident.Load(args[0])
+			if err != nil {
+				return config.Invalid(err)
+			}
+			title := fmt.Sprintf("Node %s, %s, recorded by evictd %s.", record.Node, record.Began.Format(time.RFC3339), record.Evictd)
+			if record.Kind == incident.Heartbeat {
+				return o.print(command.OutOrStdout(), record, func(style view.Style) string { return view.Heartbeats(style, title, record.Heartbeats) })
+			}
+			return o.replay(command.OutOrStdout(), title, record)
+		},
+	}
+}
+
+func (o *options) replay(out io.Writer, title string, record *incident.Record) (err error) {
+	recorded := record.Recorded()
+	result, remarks := replayed{Recorded: recorded.Evictions}, []string{"These are the decisions in the record."}
+	if o.Sources.File != "" || len(o.Sources.Flags) > 0 {
+		cfg := record.Config()
+		if remarks, err = o.overlay(cfg, record.Host()); err != nil {
+			return err
+		}
+		result.Timeline = record.WhatIf(cfg)
+		remarks = append(remarks, fmt.Sprintf("That is with the other settings. At the time, these went: [%s].", strings.Join(recorded.Pods(), ", ")))
+	} else if result.Timeline, result.Differences = record.Replay(); len(result.Differences) > 0 {
+		remarks = result.Differences
+	}
+	err = o.print(out, result, func(style view.Style) string { return view.Timeline(style, title, result.Timeline, remarks...) })
+	if err == nil && len(result.Differences) > 0 {
+		err = fmt.Errorf("evictd %s decides otherwise than the record in %d steps", o.Version, len(result.Differences))
+	}
+	return err
+}

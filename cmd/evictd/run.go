@@ -1,0 +1,39 @@
+package main
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/evictd/evictd/internal/bell"
+	"github.com/evictd/evictd/internal/config"
+	"github.com/evictd/evictd/internal/daemon"
+	"github.com/evictd/evictd/internal/logging"
+)
+
+func newRunCommand(o *options) *cobra.Command {
+	return &cobra.Command{
+		Use:   "run",
+		Short: "Run the agent",
+		Long:  "Run the agent. With no cluster configured, it observes and serves metrics only.\nSIGHUP or a changed file reloads the configuration.",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			log, err := logging.New(command.ErrOrStderr(), o.logLevel, o.logFormat)
+			if err != nil {
+				return config.Invalid(err)
+			}
+			defer func() { _ = log.Sync() }()
+			signal.Ignore(syscall.SIGPIPE) // a log reader that has gone must not end the agent
+			hangups, reload := make(chan os.Signal, 1), bell.New()
+			signal.Notify(hangups, syscall.SIGHUP)
+			go func() {
+				for range hangups {
+					reload.Ring()
+				}
+			}()
+			return daemon.Run(command.Context(), o.Options, log, reload)
+		},
+	}
+}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/evictd/evictd/internal/config"
+	"github.com/evictd/evictd/internal/scenario"
+	"github.com/evictd/evictd/internal/view"
+)
+
+func newSimulateCommand(o *options) *cobra.Command {
+	return &cobra.Command{
+		Use: "simulate FILE", Short: "Run a scenario through the policy", Args: cobra.ExactArgs(1),
+		Long: "Run a scenario through the agent's own policy. --config and the --eviction flags change its settings.\n" +
+			"It exits with 1 when the file has `expect` and the outcome differs.",
+		RunE: func(command *cobra.Command, args []string) error {
+			s, err := scenario.Load(args[0])
+			if err != nil {
+				return config.Invalid(err)
+			}
+			remarks, err := o.overlay(s.Config, s.Host())
+			if err != nil {
+				return err
+			}
+			t := s.Run()
+			matches := slices.Equal(t.Pods(), s.Expect)
+			if s.Expect != nil && matches {
+				remarks = append(remarks, "That is what the scenario expects.")
+			}
+			err = o.print(command.OutOrStdout(), t, func(style view.Style) string { return view.Timeline(style, s.Description, t, remarks...) })
+			if err == nil && s.Expect != nil && !matches {
+				err = fmt.Errorf("%s expects %q, and the outcome is %q", args[0], s.Expect, t.Pods())
+			}
+			return err
+		},
+	}
+}
+
+// overlay applies the file and the flags on top of cfg, and returns its warnings.
+func (o *options) overlay(cfg *config.Config, host config.Host) (remarks []string, err error) {
+	if err := o.Sources.Apply(cfg); err != nil {
+		return nil, err
+	}
+	warnings, err := cfg.Review(host)
+	for _, warning := range warnings {
+		remarks = append(remarks, "Warning: "+warning)
+	}
+	return remarks, err
+}

@@ -1,0 +1,90 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"go.uber.org/zap"
+
+	"github.com/evictd/evictd/internal/agent"
+	"github.com/evictd/evictd/internal/bell"
+	"github.com/evictd/evictd/internal/cluster"
+	"github.com/evictd/evictd/internal/growth"
+	"github.com/evictd/evictd/internal/incident"
+	"github.com/evictd/evictd/internal/policy"
+	"github.com/evictd/evictd/internal/report"
+)
+
+// Inspector is a report.Source for a host with no agent. It writes nothing, and
+// knows nothing of the past: no grace period has run, and no limit is spent.
+type Inspector struct {
+	reporter
+	mu      sync.Mutex
+	cluster *cluster.Cluster
+}
+
+// Inspect starts to sample the host, until ctx ends. It returns once it has
+// enough samples to show a trend.
+func (n *Node) Inspect(ctx context.Context) *Inspector {
+	i := &Inspector{}
+	i.reporter = reporter{node: n, sensor: n.newSensor(zap.NewNop(), func() {}), latest: i.look, turn: make(chan struct{}, 1)}
+	i.sensor.Disk.Prime(ctx)
+	go i.sensor.Run(ctx)
+	for range growth.WarmUpSamples - 1 {
+		i.look()
+		bell.Sleep(ctx, growth.WarmUpSpacing)
+	}
+	return i
+}
+
+func (i *Inspector) look() *agent.Snapshot {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	view, sample := &cluster.View{}, i.sensor.Read()
+	if i.cluster != nil {
+		view = i.cluster.View()
+	}
+	obs := agent.Observe(sample, view)
+	state, decision := policy.Step(i.node.Config, policy.State{}, obs, sample.At)
+	i.sensor.Follow(&policy.State{}, &policy.Decision{Signals: decision.Signals}, sample.At)
+	return &agent.Snapshot{
+		Step:   incident.Step{At: sample.At, Config: i.node.Config, After: policy.State{Signals: state.Signals}, Observation: obs, Decision: &decision},
+		Memory: sample.Memory, View: view,
+	}
+}
+
+// Status reads the host. It needs no cluster.
+func (i *Inspector) Status(context.Context) (*report.Status, error) {
+	status, _, err := i.status()
+	if err != nil {
+		return nil, err
+	}
+	status.Warnings = i.node.Warnings
+	for j := range status.Signals {
+		status.Signals[j].Hold = nil // nothing is here to act, and so nothing holds
+	}
+	return status, nil
+}
+
+// Explain lists the node's pods, and then measures them. Calls must not overlap.
+func (i *Inspector) Explain(ctx context.Context, query report.Query) (*report.Explanation, error) {
+	options, err := i.node.ClusterOptions()
+	if err != nil {
+		return nil, fmt.Errorf("explain needs a running agent or a cluster, for the node's pods: %w", err)
+	}
+	c := i.cluster
+	if c == nil {
+		if c, err = cluster.New(options); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.Sync(ctx); err != nil {
+		return nil, err
+	}
+	i.mu.Lock()
+	i.cluster, i.budgets = c, c.Budgets
+	i.mu.Unlock()
+	i.sensor.Disk.SetPods(agent.DiskPods(c.View()))
+	return i.reporter.Explain(ctx, query)
+}

@@ -1,0 +1,110 @@
+// Package daemon wires the parts together: into the running agent, and into the
+// one-off look at a host that the reporting commands take.
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+
+	"github.com/evictd/evictd/internal/clock"
+	"github.com/evictd/evictd/internal/cluster"
+	"github.com/evictd/evictd/internal/config"
+	"github.com/evictd/evictd/internal/disk"
+	"github.com/evictd/evictd/internal/podkill"
+	"github.com/evictd/evictd/internal/policy"
+	"github.com/evictd/evictd/internal/runtime"
+	"github.com/evictd/evictd/internal/sensor"
+	"github.com/evictd/evictd/signals"
+)
+
+// Options are the flags.
+type Options struct {
+	Sources config.Sources
+
+	Kubeconfig, NodeName, Namespace string
+	RuntimeEndpoint                 string
+	Listen, StateDir                string
+	NodeLabels, RegisterTaints      string
+	DryRun, ExplainRemote           bool
+
+	Version string
+	// SelfUID is the UID of the pod that evictd runs in, if it does.
+	SelfUID string
+}
+
+// Node is a host, and a configuration that is valid for it.
+type Node struct {
+	Options
+	Config   *config.Config
+	Warnings []string
+	Host     *signals.Host
+	Runtime  *runtime.Client
+	// First has the readings that the configuration was checked against.
+	First *policy.Observation
+}
+
+// Open loads the configuration and reads the host once. It needs no privilege and
+// no cluster, and writes nothing.
+func Open(ctx context.Context, options Options) (*Node, error) {
+	cfg, warnings, err := options.Sources.Load()
+	if err != nil {
+		return nil, err
+	}
+	root := options.Sources.HostRoot
+	n := &Node{
+		Options: options, Config: cfg,
+		Host:    signals.NewHost(signals.HostOptions{Root: root, CgroupRoot: cfg.Kubelet.CgroupRoot}),
+		Runtime: runtime.New(runtime.Options{HostRoot: root, Endpoint: cmp.Or(options.RuntimeEndpoint, cfg.Kubelet.RuntimeEndpoint)}),
+	}
+	once := n.newSensor(zap.NewNop(), func() {})
+	once.Disk.Prime(ctx)
+	n.First = once.Read().Observation
+	doubts, err := cfg.Review(n.First.Host())
+	if err != nil {
+		n.Close()
+		return nil, err
+	}
+	if n.Warnings = append(warnings, doubts...); n.Host.InCgroupNamespace() {
+		n.Warnings = append(n.Warnings, "the cgroups in sight are a container's, not the host's: mount the host's, and set --host-root")
+	}
+	return n, nil
+}
+
+// Close drops the connection to the runtime.
+func (n *Node) Close() { n.Runtime.Close() }
+
+func (n *Node) newSensor(log *zap.Logger, changed func()) *sensor.Sensor {
+	monitor := disk.New(disk.Options{
+		HostRoot: n.Sources.HostRoot, RootDir: n.Sources.KubeletRoot, PodLogsDir: n.Config.Kubelet.PodLogsDir,
+		Runtime: n.Runtime, Log: log, PIDsOf: n.killer().Processes, Changed: changed,
+	})
+	return sensor.New(sensor.Options{Host: n.Host, Disk: monitor, Changed: changed, Log: log})
+}
+
+func (n *Node) killer() *podkill.Killer { return &podkill.Killer{Host: n.Host} }
+
+// ClusterOptions returns what any use of the cluster needs. The error matches
+// cluster.ErrNoCluster when none is configured, and is else a config.Error.
+func (n *Node) ClusterOptions() (cluster.Options, error) {
+	options := cluster.Options{
+		NodeName: n.NodeName, Namespace: n.Namespace, Version: n.Version, Role: n.Sources.Role, DryRun: n.DryRun, SelfUID: n.SelfUID,
+		NodeLabels: n.NodeLabels, RegisterTaints: n.RegisterTaints, RootDir: n.Sources.KubeletRoot,
+		Host: n.Host, Processes: n.killer(), PingRuntime: n.Runtime.Ping, Now: clock.Now,
+		Settings: func() *config.Config { return n.Config },
+		Reload:   func() (*rest.Config, error) { return cluster.LoadConfig(n.Kubeconfig) },
+	}
+	var err error
+	if options.Config, err = options.Reload(); err != nil && !errors.Is(err, cluster.ErrNoCluster) {
+		return options, config.Invalid(err)
+	}
+	if err == nil && len(validation.IsDNS1123Subdomain(n.NodeName)) > 0 {
+		return options, config.Invalid(fmt.Errorf("%.64q is not a Node's name: set --node-name", n.NodeName))
+	}
+	return options, err
+}

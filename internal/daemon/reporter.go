@@ -1,0 +1,82 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/evictd/evictd/internal/agent"
+	"github.com/evictd/evictd/internal/clock"
+	"github.com/evictd/evictd/internal/policy"
+	"github.com/evictd/evictd/internal/report"
+	"github.com/evictd/evictd/internal/sensor"
+	"github.com/evictd/evictd/signals"
+)
+
+var errStarting = errors.New("the agent has not taken its first step")
+
+// reporter answers questions from the last step, with a running agent or without.
+type reporter struct {
+	node   *Node
+	sensor *sensor.Sensor
+	// latest may return nil.
+	latest  func() *agent.Snapshot
+	budgets func(context.Context) (map[signals.PodUID]string, error)
+	// turn lets one question at a time measure the pods.
+	turn chan struct{}
+}
+
+func (r *reporter) status() (*report.Status, *agent.Snapshot, error) {
+	s := r.latest()
+	if s == nil {
+		return nil, nil, errStarting
+	}
+	status := report.NewStatus(s.Config, s.Decision, s.Memory)
+	status.Node, status.At, status.Cgroup = r.node.NodeName, s.At, r.node.Host.CgroupMode()
+	return status, s, nil
+}
+
+// Explain measures the pods anew, and asks the policy what it would do.
+func (r *reporter) Explain(ctx context.Context, query report.Query) (*report.Explanation, error) {
+	question, err := query.Parse()
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case r.turn <- struct{}{}:
+		defer func() { <-r.turn }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if s := r.latest(); s == nil || s.View.Pods == nil {
+		return nil, errors.New("there is no list of this node's pods: no cluster is configured, or its API server has not answered")
+	}
+	out := &report.Explanation{Node: r.node.NodeName}
+	budgets, err := r.budgets(ctx)
+	if err != nil {
+		out.Warnings = append(out.Warnings, fmt.Sprintf("disruption budgets are left out: %v", err))
+	}
+	census, err := r.sensor.Survey(ctx, slices.ContainsFunc(question.Signals, func(n signals.Name) bool { return n.Resource().OnFilesystem() }))
+	if err != nil {
+		return nil, err
+	}
+	s := r.latest()
+	obs := *s.Observation
+	obs.Census = maps.Clone(obs.Census)
+	maps.Copy(obs.Census, census)
+	out.NearLimit = report.NearLimits(obs.Pods, census[signals.MemoryAvailable])
+	for _, e := range policy.Explain(s.Config, s.After, &obs, clock.Now(), policy.Question{Need: question.Need, Budgets: budgets}) {
+		if st := &e.Status; slices.Contains(question.Signals, st.Name) {
+			choice := report.NewChoice(&e, s.View)
+			if s.Config.ImageReclaim && st.Name.Resource().OnFilesystem() && st.Known() {
+				// With no runtime there is nothing to list, and its signals say so.
+				choice.Reclaim, _ = r.sensor.Disk.PlanReclaim(ctx, st.Name, st.Available+cmp.Or(e.Need, st.Lines.MinReclaim))
+			}
+			out.Signals = append(out.Signals, choice)
+		}
+	}
+	return out, nil
+}
