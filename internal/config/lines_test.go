@@ -80,7 +80,7 @@ func TestACompanionsDefaultsStayAheadOfTheKubelet(t *testing.T) {
 }
 
 func TestABrokenKubeletFileIsAnErrorOnlyWhenItWasNamed(t *testing.T) {
-	sources := withKubelet(t, sourcesFor(t, ""), "evictionHard: [")
+	sources := withKubelet(t, sourcesFor(t, "version: 1"), "evictionHard: [")
 	cfg, warnings, err := check(sources)
 	if must(t, err); len(warnings) != 1 || !strings.Contains(warnings[0], "taken as stock") {
 		t.Errorf("warnings %q", warnings)
@@ -109,9 +109,10 @@ evictionMinimumReclaim: {nodefs.available: 2%}`)
 
 func TestWarnings(t *testing.T) {
 	for content, want := range map[string]string{
-		"evictionHard: {nodefs.available: 85%}":                                                     "for 85% used, write 15%",
-		"evictionHard: {nodefs.available: 60Gi}":                                                    "more than half of the capacity",
-		"evictionHard: {nodefs.available: 10Gi}":                                                    "not ahead of the kubelet's hard line of 10%",
+		"":                                       "is empty, so the defaults apply",
+		"evictionHard: {nodefs.available: 85%}":  "for 85% used, write 15%",
+		"evictionHard: {nodefs.available: 60Gi}": "more than half of the capacity",
+		"evictionHard: {nodefs.available: 10Gi}": "not ahead of the kubelet's hard line of 10%",
 		"evictionSoft: {memory.available: 200Mi}\nevictionSoftGracePeriod: {memory.available: 30s}": "not above the hard line",
 		"evictionSoftGracePeriod: {pid.available: 30s}":                                             "no soft line",
 		"evictionMinimumReclaim: {nodefs.available: 95%}":                                           "could never clear",

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 
 	"github.com/evictd/evictd/internal/yamldoc"
@@ -50,6 +51,9 @@ func (s Sources) Load() (cfg *Config, warnings []string, err error) {
 		case !errors.Is(err, fs.ErrNotExist):
 			warnings = append(warnings, fmt.Sprintf("the kubelet's lines are taken as stock: %v", err))
 		}
+	}
+	if info, err := os.Stat(s.File); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+		warnings = append(warnings, s.File+" is empty, so the defaults apply")
 	}
 	return cfg, warnings, s.Apply(cfg)
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -46,6 +47,10 @@ type Value struct {
 
 // Parse returns the documents in data that are not empty.
 func Parse(data []byte) ([]Value, error) {
+	if utf8.Valid(data) { // the parser also reads UTF-16
+		// Text copied from a web page has no-break spaces, which look the same.
+		data = bytes.ReplaceAll(data, []byte("\u00A0"), []byte(" "))
+	}
 	var docs []Value
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	for {
@@ -54,7 +59,9 @@ func Parse(data []byte) ([]Value, error) {
 		case errors.Is(err, io.EOF):
 			return docs, nil
 		case err != nil && strings.Contains(err.Error(), "cannot start any token"):
-			return nil, fmt.Errorf("%w (indent with spaces, not tabs, and quote a value that starts with a sign)", err)
+			return nil, fmt.Errorf("%w (indent with spaces, not tabs; remove any ``` lines; quote a value that starts with a sign)", err)
+		case err != nil && strings.Contains(err.Error(), "mapping values are not allowed"):
+			return nil, fmt.Errorf("%w (on that line or the one before: check the indent, put a space after each colon, and start a comment with #)", err)
 		case err != nil:
 			return nil, brief(err)
 		}
