@@ -141,6 +141,17 @@ func TestPauseStopsEvictionsAndKills(t *testing.T) {
 	n.at(2, "kill a (hard), evict b 1s")
 }
 
+func TestAfterAPauseThePodsAreMeasuredAgain(t *testing.T) {
+	n := newNode(t, hardLine)
+	n.pod("a", memory, gi)
+	n.set(memory, 900*mi)
+	n.obs.Paused = true
+	n.at(0, "PressureRaised, Holding paused")
+	n.obs.Paused, n.censusAge = false, time.Minute
+	n.at(600, "")
+	n.at(660, "evict a 1s")
+}
+
 func TestTheFleetBrakeHoldsSoftEvictionsOnly(t *testing.T) {
 	braked := func() *node {
 		n := newNode(t, hardLine+softLine+"fleetBrake: {enabled: true}")

@@ -56,6 +56,7 @@ func (s *step) advance(st *Status, episode *Episode) progress {
 	census := s.obs.Census[st.Name]
 	switch {
 	case s.obs.Paused || episode.BreakerOpen:
+		episode.CensusAfter = time.Time{} // by the time this ends, that census is no longer fresh
 		return progress{hold: s.stopped(*episode)}
 	case census == nil || census.At.Before(episode.CensusAfter):
 		return progress{waiting: true}
