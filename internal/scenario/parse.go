@@ -117,7 +117,7 @@ func (s *Scenario) readResource(v yamldoc.Value, name signals.Name) error {
 // readPods reads one item of the list, which with a count stands for several pods.
 func (s *Scenario) readPods(v yamldoc.Value, names map[string]bool) error {
 	p := pod{exitAfter: time.Second, usage: map[signals.Name]podUsage{}}
-	p.QoS, p.Grace, p.Owner.Kind = ranking.BestEffort, 30*time.Second, "ReplicaSet"
+	p.QoS, p.Owner.Kind = ranking.BestEffort, "ReplicaSet"
 	count := 0
 	fields := yamldoc.Fields{
 		"name":        yamldoc.Into(&p.Name, yamldoc.String),
@@ -145,6 +145,7 @@ func (s *Scenario) readPods(v yamldoc.Value, names map[string]bool) error {
 	case len(s.pods)+max(count, 1) > maxPods:
 		return v.Wrap(fmt.Errorf("over the limit of %d pods", maxPods))
 	}
+	p.Grace = max(30*time.Second, p.exitAfter) // a pod that takes longer has asked for longer
 	for i := range max(count, 1) {
 		one := p
 		if count > 0 {

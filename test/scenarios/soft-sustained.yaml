@@ -4,5 +4,5 @@ duration: 2m
 node:
   memory: {capacity: 16Gi, used: 8Gi, steps: [{at: 10s, used: 10.5Gi}]}
 pods:
-  - {name: app, count: 2, exitAfter: 25s, memory: {used: 2Gi}}
+  - {name: app, count: 2, exitAfter: 55s, memory: {used: 2Gi}}
 expect: [app-0]
