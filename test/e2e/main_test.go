@@ -1,29 +1,81 @@
 //go:build lab
 
 // Package e2e_test tests evictd on a real node. A boot is dear, so each top-level test boots one lab and runs its
-// cases there as subtests, each with a namespace of its own:
-//
-//	func TestCgroupV1(t *testing.T) {
-//		l := lab.Boot(t, lab.Options{Cgroup: lab.CgroupV1})
-//		run(t, l, "hard memory line", testHardMemoryLine)
-//	}
+// cases there, each in a namespace of its own.
 package e2e_test
 
 import (
 	"testing"
 
+	"github.com/evictd/evictd/packaging/dist"
+	"github.com/evictd/evictd/test/internal/deploy"
 	"github.com/evictd/evictd/test/internal/lab"
 	"github.com/evictd/evictd/test/internal/tools"
 )
 
+const root = "../.."
+
 func TestMain(m *testing.M) {
 	// Nothing can be fetched after this, so it names every program that a test runs.
-	lab.Enter(tools.Helm, tools.Prometheus, tools.Promtool)
+	deploy.Enter(root, []dist.Format{dist.Deb}, tools.Prometheus, tools.Promtool)
 	m.Run()
 }
 
-// run runs one case on a booted lab.
-func run(t *testing.T, l *lab.Lab, name string, test func(*testing.T, *lab.Lab, *lab.Namespace)) {
-	t.Helper()
-	t.Run(name, func(t *testing.T) { test(t, l, l.Namespace(t)) })
+// backToBack lets cases follow each other on one agent. Memory and PIDs keep their default lines. Those of the disks
+// are well ahead of the kubelet's, which would otherwise collect the lab's images.
+const backToBack = `
+evictionPressureTransitionPeriod: 3s
+rateLimit: {burst: 100}
+evictionHard:
+  nodefs.available: 600Mi
+  imagefs.available: 600Mi
+  nodefs.inodesFree: 9000
+  imagefs.inodesFree: 9000
+`
+
+func TestCgroupV2(t *testing.T) {
+	l := lab.Boot(t, lab.Options{})
+	t.Run("DaemonSet", func(t *testing.T) {
+		chart := deploy.InstallChart(t, l, backToBack)
+		a, images := chart.Agent, importImages(t, l)
+		run(t, a, "signals", testSignalsMatchTheKubelet)
+		run(t, a, "hard line", func(c *check) { testScrapedEviction(c, chart) })
+		run(t, a, "leaks", testLeaks)
+		run(t, a, "budgets", testBudgets)
+		run(t, a, "no shortage", testNoShortage)
+		run(t, a, "outside pods", testMemoryOutsidePods)
+		run(t, a, "fork bomb", testForkBomb)
+		run(t, a, "images", images.test)
+		run(t, a, "disk", testDiskCulprits)
+		run(t, a, "upgrade and uninstall", func(c *check) { testUpgradeAndUninstall(c, chart) })
+	})
+	t.Run("systemd", func(t *testing.T) {
+		unit := deploy.InstallDeb(t, l)
+		for _, test := range []struct {
+			name string
+			run  func(*check, *deploy.Unit)
+		}{
+			{"hard line", testService},
+			{"soft line", testSoftLine},
+			{"broken node", testBrokenNode},
+			{"no API server", testWithoutAPI},
+			{"silent kubelet", testSilentKubelet},
+			{"primary", testPrimary},
+			{"removal", testRemoval},
+		} {
+			run(t, unit.Agent, test.name, func(c *check) { test.run(c, unit) })
+		}
+	})
+}
+
+func TestCgroupV1WithImageFS(t *testing.T) {
+	l := lab.Boot(t, lab.Options{Cgroup: lab.CgroupV1, ImageFS: true})
+	a, images := deploy.InstallChart(t, l, backToBack).Agent, importImages(t, l)
+	run(t, a, "signals", testSignalsMatchTheKubelet)
+	run(t, a, "hard line", testHardLine)
+	run(t, a, "leaks", testFewerLeaks)
+	run(t, a, "fork bomb", testForkBomb)
+	run(t, a, "disk", testDiskCulprits)
+	run(t, a, "images", images.test)
+	run(t, a, "kubeReserved", testKubeReserved)
 }

@@ -1,7 +1,6 @@
 package packaging_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/evictd/evictd/test/internal/dashboard"
 	"github.com/evictd/evictd/test/internal/tools"
 )
 
@@ -42,22 +42,9 @@ func alerts(t *testing.T) ruleFile {
 // dashboardQueries returns each query of the dashboard as Grafana would send it for all nodes.
 func dashboardQueries(t *testing.T) []rule {
 	t.Helper()
-	var dashboard struct {
-		Panels []struct {
-			Title   string
-			Targets []struct{ Expr string }
-		}
-	}
-	check(t, json.Unmarshal(read(t, "packaging/grafana/dashboard.json"), &dashboard))
-	variables := strings.NewReplacer("$instance", ".*", "$__rate_interval", "1m")
 	var queries []rule
-	for i, panel := range dashboard.Panels {
-		if len(panel.Targets) == 0 {
-			t.Errorf("panel %q has no query", panel.Title)
-		}
-		for j, target := range panel.Targets {
-			queries = append(queries, rule{Alert: fmt.Sprintf("Panel%dQuery%d", i, j), Expr: variables.Replace(target.Expr)})
-		}
+	for i, query := range must(dashboard.Queries(root))(t) {
+		queries = append(queries, rule{Alert: fmt.Sprintf("Query%d", i), Expr: query})
 	}
 	return queries
 }

@@ -13,17 +13,30 @@ import (
 func memory(flags *flag.FlagSet) work {
 	grow := growthFlags(flags)
 	releaseAfter := flags.Duration("release-after", 0, "give the memory back this long after settling")
+	byKernel := flags.Bool("mem-available", false, "-until-available means MemAvailable, and not the kubelet's formula")
+	then := growth{
+		size:  amountFlag(flags, "then", 0, "after a second's pause, take this much more"),
+		rate:  amountFlag(flags, "then-rate", 0, "the rate of -then"),
+		until: new(probe.Amount),
+	}
 	return func(settled func()) error {
 		available, err := probe.KubeletMemory(hostCgroups())
 		if err != nil {
 			return err
 		}
+		if *byKernel {
+			available = probe.MemAvailable
+		}
 		var regions [][]byte
-		err = grow.run(2*probe.MiB, available, func(size probe.Amount) error {
+		take := func(size probe.Amount) error {
 			region, err := allocate(size)
 			regions = append(regions, region)
 			return err
-		})
+		}
+		if err = grow.run(2*probe.MiB, available, take); err == nil && *then.size > 0 {
+			time.Sleep(time.Second)
+			err = then.run(2*probe.MiB, available, take)
+		}
 		if err != nil {
 			return err
 		}

@@ -38,7 +38,8 @@ func KubeletMemory(cgroupRoot string) (Gauge, error) {
 	}, nil
 }
 
-func memAvailable() (Amount, error) {
+// MemAvailable is the kernel's estimate.
+func MemAvailable() (Amount, error) {
 	kib, err := field("/proc/meminfo", "MemAvailable:")
 	return kib * KiB, err
 }

@@ -58,7 +58,7 @@ func New(lines Lines) (*Probe, error) {
 		Disk: Trace{Line: lines.Disk}, Inodes: Trace{Line: lines.Inodes}, PIDs: Trace{Line: lines.PIDs},
 	}
 	p.gauges = map[*Trace]Gauge{
-		&p.Report.Memory: memory, &p.Report.MemAvailable: memAvailable,
+		&p.Report.Memory: memory, &p.Report.MemAvailable: MemAvailable,
 		&p.Report.Disk: FreeBytes(lines.Path), &p.Report.Inodes: FreeInodes(lines.Path), &p.Report.PIDs: FreePIDs,
 	}
 	return p, p.Sample()
