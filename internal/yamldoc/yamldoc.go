@@ -21,6 +21,8 @@ const (
 	MaxSize = 1 << 20
 	// maxKeys bounds a map, whose check for repeated keys is quadratic.
 	maxKeys = 1000
+	// maxValues keeps aliases from making a small file as slow as a huge one.
+	maxValues = 200_000
 )
 
 // ReadFile returns a file's content, unless it is larger than MaxSize.
@@ -52,7 +54,7 @@ func Parse(data []byte) ([]Value, error) {
 		data = bytes.ReplaceAll(data, []byte("\u00A0"), []byte(" "))
 	}
 	var docs []Value
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder, budget := yaml.NewDecoder(bytes.NewReader(data)), maxValues
 	for {
 		var node yaml.Node
 		switch err := decoder.Decode(&node); {
@@ -65,8 +67,8 @@ func Parse(data []byte) ([]Value, error) {
 		case err != nil:
 			return nil, brief(err)
 		}
-		if wide := widestMap(&node); wide != nil {
-			return nil, fmt.Errorf("line %d: a map has more than %d keys", wide.Line, maxKeys)
+		if err := checkSize(&node, &budget); err != nil {
+			return nil, err
 		}
 		if doc := newValue(node.Content[0], ""); !doc.IsEmpty() {
 			docs = append(docs, doc)
@@ -79,13 +81,20 @@ func brief(err error) error {
 	return fmt.Errorf("%.300s", strings.Join(strings.Fields(err.Error()), " "))
 }
 
-func widestMap(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.MappingNode && len(node.Content) > 2*maxKeys {
-		return node
+// checkSize walks a node as a reader would, through its aliases, and takes each
+// value from the budget.
+func checkSize(node *yaml.Node, budget *int) error {
+	switch *budget--; {
+	case *budget < 0:
+		return fmt.Errorf("line %d: the file has more than %d values, with its aliases written out", node.Line, maxValues)
+	case node.Kind == yaml.MappingNode && len(node.Content) > 2*maxKeys:
+		return fmt.Errorf("line %d: a map has more than %d keys", node.Line, maxKeys)
+	case node.Kind == yaml.AliasNode:
+		return checkSize(node.Alias, budget)
 	}
 	for _, child := range node.Content {
-		if wide := widestMap(child); wide != nil {
-			return wide
+		if err := checkSize(child, budget); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -60,14 +60,15 @@ func TestErrorsAreShortAndGiveThePlace(t *testing.T) {
 		"// settings\n{\"name\": \"x\"}": "start a comment with #",
 		"name:x":                         "a space after the colon",
 		`"\e[2J": 1`:                     `\x1b[2J: unknown key`,
-		"inner: &a {<<: *a}":             "contains itself",
-		wide:                             "more than 1000 keys",
-		strings.Repeat("[", 20000):       "max depth",
-		"? " + long + "\n: 1":            "unknown key",
-		"inner: {on: " + long + "}":      "neither true nor false",
-		"inner: {wait: " + long + "}":    "not a duration",
-		"name: *" + long:                 "unknown anchor",
-		"? !!int " + long + "\n: 1":      "cannot decode",
+		"inner: &a {<<: *a}":             "with its aliases written out",
+		"shared: &a [" + strings.Repeat("x,", 500) + "]\ntags: [" + strings.Repeat("*a,", 500) + "]": "with its aliases written out",
+		wide:                          "more than 1000 keys",
+		strings.Repeat("[", 20000):    "max depth",
+		"? " + long + "\n: 1":         "unknown key",
+		"inner: {on: " + long + "}":   "neither true nor false",
+		"inner: {wait: " + long + "}": "not a duration",
+		"name: *" + long:              "unknown anchor",
+		"? !!int " + long + "\n: 1":   "cannot decode",
 	} {
 		if _, err := read(text); err == nil || !strings.Contains(err.Error(), want) || len(err.Error()) > 600 {
 			t.Errorf("%.40q: got %.200v, want a short error with %q", text, err, want)
