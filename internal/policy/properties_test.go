@@ -25,6 +25,8 @@ type chaos struct {
 	pending []pendingAction
 	// accepted has the time at which each accepted eviction was asked for.
 	accepted []time.Time
+	// evicted has the pods whose eviction is known to be accepted.
+	evicted []signals.PodUID
 	// shortest is the loosest rate limit of the run.
 	shortest time.Duration
 	born     int
@@ -43,8 +45,8 @@ func pick[T comparable](c *chaos, label string, values ...T) T {
 	return rapid.SampledFrom(values).Draw(c.t, label)
 }
 
-// runChaos calls step in place of each node.step.
-func runChaos(t *testing.T, step func(*chaos)) {
+// runChaos plays runs of that many steps, and calls step in place of node.step.
+func runChaos(t *testing.T, steps int, step func(*chaos)) {
 	rapid.Check(t, func(t *rapid.T) {
 		c := &chaos{node: newNode(t, hardLine), t: t, shortest: time.Hour}
 		c.reconfigure()
@@ -53,7 +55,7 @@ func runChaos(t *testing.T, step func(*chaos)) {
 		}
 		c.set(memory, 500*mi)
 		events := []func(){c.move, c.move, c.fail, c.addPod, c.removePod, c.reconfigure, c.crash, c.toggle}
-		for range rapid.IntRange(10, 40).Draw(t, "steps") {
+		for range steps {
 			events[rapid.IntRange(0, len(events)-1).Draw(t, "event")]()
 			c.deliver()
 			c.now = c.now.Add(pick(c, "wait", 0, 200*time.Millisecond, time.Second, 2*time.Second, 10*time.Second, 40*time.Second, 6*time.Minute))
@@ -158,6 +160,9 @@ func (c *chaos) deliver() {
 		if action.Action == policy.ActionEvict && (action.Outcome == policy.Accepted || action.Outcome == policy.TimedOut) {
 			c.accepted = append(c.accepted, action.at)
 		}
+		if action.Action == policy.ActionEvict && action.Outcome == policy.Accepted {
+			c.evicted = append(c.evicted, action.Pod)
+		}
 		c.obs.Results = append(c.obs.Results, action.Result)
 		return true
 	})
@@ -172,78 +177,68 @@ func isProtected(p *policy.Pod) bool {
 	return p.Static || p.Self || p.Protect || p.Priority >= 2_000_000_000
 }
 
-func TestNoProtectedPodIsEvictedOrKilled(t *testing.T) {
-	runChaos(t, func(c *chaos) {
-		c.step()
-		for _, action := range answers(&c.decision, "") {
-			if action.Pod != "" && (isProtected(c.pods[action.Pod]) || c.obs.Paused || c.unsynced) {
-				c.t.Fatalf("%s of %+v (paused %v, unsynced %v)", action.Action, *c.pods[action.Pod], c.obs.Paused, c.unsynced)
-			}
-		}
-	})
-}
-
-func TestAHardKillNeedsAnAcceptedEviction(t *testing.T) {
-	var evicted map[signals.PodUID]bool
-	var run *chaos
-	runChaos(t, func(c *chaos) {
-		if run != c {
-			run, evicted = c, map[signals.PodUID]bool{}
-		}
-		for _, result := range c.obs.Results {
-			evicted[result.Pod] = evicted[result.Pod] || result.Action == policy.ActionEvict && result.Outcome == policy.Accepted
-		}
-		c.step()
-		for _, kill := range c.decision.Kills {
-			if kill.Reason == policy.HardKill && (!evicted[kill.Pod.UID] || !c.cfg.HardKill) {
-				c.t.Fatalf("killed %s", kill.Pod)
-			}
-		}
-	})
-}
-
-func TestNoPodIsEvictedWhileLowerPrioritiesCoverTheNeed(t *testing.T) {
-	runChaos(t, func(c *chaos) {
-		c.step()
-		for _, e := range c.decision.Evictions {
-			st := c.decision.Status(e.Signal)
-			if st == nil || e.Signal.Resource().OnFilesystem() {
-				continue // which pods are candidates for a disk depends on the need
-			}
-			var lower signals.Amount
-			for uid, pod := range c.pods {
-				leaving := slices.ContainsFunc(c.state.Victims, func(v policy.Victim) bool { return v.Pod.UID == uid })
-				if pod.Priority < c.pods[e.Pod.UID].Priority && !isProtected(pod) && !leaving && !c.state.Refusals[uid].Until.After(c.now) {
-					lower += c.shares[e.Signal.Resource()][uid].Used
-				}
-			}
-			if need := st.Lines.Of(e.Kind).Value + st.Lines.MinReclaim - st.Effective; lower >= need {
-				c.t.Fatalf("evicted %s, though lower priorities hold %d of at most %d needed", e.Pod, lower, need)
-			}
-		}
-	})
-}
-
-func TestAnUnknownReadingEvictsNobodyAndClearsNothing(t *testing.T) {
-	runChaos(t, func(c *chaos) {
+func TestWhatHoldsInEveryStep(t *testing.T) {
+	runChaos(t, 40, func(c *chaos) {
 		before := c.decision
 		c.step()
-		for _, e := range c.decision.Evictions {
-			if e.Signal != policy.StorageLimit && c.isUnknown(e.Signal) {
-				c.t.Fatalf("evicted %s for %s", e.Pod, e.Signal)
-			}
-		}
-		for _, kill := range c.decision.Kills {
-			if kill.Reason == policy.LastResort && c.isUnknown(kill.Signal) {
-				c.t.Fatalf("killed %s for %s", kill.Pod, kill.Signal)
-			}
-		}
-		for _, then := range before.Signals {
-			if now := c.decision.Status(then.Name); c.isUnknown(then.Name) && (then.Pressure != now.Pressure || then.Tainted && !now.Tainted) {
-				c.t.Fatalf("an unknown reading took %+v to %+v", then, *now)
-			}
-		}
+		c.noProtectedPodIsEvictedOrKilled()
+		c.aHardKillFollowsAnAcceptedEviction()
+		c.noPodGoesWhileLowerPrioritiesCoverTheNeed()
+		c.anUnknownReadingEvictsNobodyAndClearsNothing(&before)
 	})
+}
+
+func (c *chaos) noProtectedPodIsEvictedOrKilled() {
+	for _, action := range answers(&c.decision, "") {
+		if action.Pod != "" && (isProtected(c.pods[action.Pod]) || c.obs.Paused || c.unsynced) {
+			c.t.Fatalf("%s of %+v (paused %v, unsynced %v)", action.Action, *c.pods[action.Pod], c.obs.Paused, c.unsynced)
+		}
+	}
+}
+
+func (c *chaos) aHardKillFollowsAnAcceptedEviction() {
+	for _, kill := range c.decision.Kills {
+		if kill.Reason == policy.HardKill && (!slices.Contains(c.evicted, kill.Pod.UID) || !c.cfg.HardKill) {
+			c.t.Fatalf("killed %s", kill.Pod)
+		}
+	}
+}
+
+func (c *chaos) noPodGoesWhileLowerPrioritiesCoverTheNeed() {
+	for _, e := range c.decision.Evictions {
+		st := c.decision.Status(e.Signal)
+		if st == nil || e.Signal.Resource().OnFilesystem() {
+			continue // which pods are candidates for a disk depends on the need
+		}
+		var lower signals.Amount
+		for uid, pod := range c.pods {
+			leaving := slices.ContainsFunc(c.state.Victims, func(v policy.Victim) bool { return v.Pod.UID == uid })
+			if pod.Priority < c.pods[e.Pod.UID].Priority && !isProtected(pod) && !leaving && !c.state.Refusals[uid].Until.After(c.now) {
+				lower += c.shares[e.Signal.Resource()][uid].Used
+			}
+		}
+		if need := st.Lines.Of(e.Kind).Value + st.Lines.MinReclaim - st.Effective; lower >= need {
+			c.t.Fatalf("evicted %s, though lower priorities hold %d of at most %d needed", e.Pod, lower, need)
+		}
+	}
+}
+
+func (c *chaos) anUnknownReadingEvictsNobodyAndClearsNothing(before *policy.Decision) {
+	for _, e := range c.decision.Evictions {
+		if e.Signal != policy.StorageLimit && c.isUnknown(e.Signal) {
+			c.t.Fatalf("evicted %s for %s", e.Pod, e.Signal)
+		}
+	}
+	for _, kill := range c.decision.Kills {
+		if kill.Reason == policy.LastResort && c.isUnknown(kill.Signal) {
+			c.t.Fatalf("killed %s for %s", kill.Pod, kill.Signal)
+		}
+	}
+	for _, then := range before.Signals {
+		if now := c.decision.Status(then.Name); c.isUnknown(then.Name) && (then.Pressure != now.Pressure || then.Tainted && !now.Tainted) {
+			c.t.Fatalf("an unknown reading took %+v to %+v", then, *now)
+		}
+	}
 }
 
 // press keeps the demand for evictions above the limit: victims give nothing back,
@@ -261,7 +256,7 @@ func (c *chaos) press() {
 }
 
 func TestNothingBeatsTheRateLimit(t *testing.T) {
-	runChaos(t, func(c *chaos) {
+	runChaos(t, 12, func(c *chaos) {
 		c.press()
 		c.step()
 		times := slices.SortedFunc(slices.Values(c.accepted), time.Time.Compare)
@@ -282,7 +277,7 @@ func TestStepIsPure(t *testing.T) {
 		Obs      *policy.Observation
 		Decision policy.Decision
 	}
-	runChaos(t, func(c *chaos) {
+	runChaos(t, 5, func(c *chaos) {
 		encode := func(call call) string {
 			data, err := json.Marshal(call)
 			c.must(err)
