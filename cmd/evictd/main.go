@@ -64,7 +64,7 @@ func newRootCommand(o *options) *cobra.Command {
 	o.declare(root)
 	root.AddCommand(
 		newRunCommand(o), newStatusCommand(o), newCheckCommand(o), newExplainCommand(o), newSimulateCommand(o), newReplayCommand(o),
-		newVersionCommand(o),
+		newDoctorCommand(o), newCleanupCommand(o), newVersionCommand(o),
 	)
 	return root
 }

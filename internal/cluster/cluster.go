@@ -139,6 +139,12 @@ type usageError struct{ error }
 // IsUsageError reports whether an error of New is about a flag's value.
 func IsUsageError(err error) bool { return errors.As(err, new(usageError)) }
 
+// Reloaded applies new settings, such as another taint effect, at once.
+func (c *Cluster) Reloaded() {
+	c.wakeStatus.Ring()
+	c.wakeLease.Ring()
+}
+
 // farewell is how long a shutdown waits for the API server.
 const farewell = 2 * time.Second
 

@@ -25,6 +25,7 @@ type link interface {
 	announce.Cluster
 	Run(context.Context) error
 	Budgets(context.Context) (map[signals.PodUID]string, error)
+	Reloaded()
 	Heartbeats() heartbeat.Status
 	Collectors() []prometheus.Collector
 }
@@ -60,6 +61,7 @@ type unlinked struct{}
 
 func (unlinked) View() *cluster.View                 { return &cluster.View{} }
 func (unlinked) Report(policy.Conditions, [3]string) {}
+func (unlinked) Reloaded()                           {}
 func (unlinked) Event(cluster.Event)                 {}
 func (unlinked) Heartbeats() heartbeat.Status        { return heartbeat.Status{} }
 func (unlinked) Collectors() []prometheus.Collector  { return nil }

@@ -34,6 +34,7 @@ func (d *daemon) reload() error {
 	d.config.Store(cfg)
 	d.warnings.Store(&warnings)
 	d.wake.Ring()
+	d.link.Reloaded()
 	d.log.Info("reloaded the configuration")
 	for _, warning := range warnings {
 		d.log.Warn(warning)

@@ -5,12 +5,12 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/evictd/evictd/internal/cluster/api"
 	"github.com/evictd/evictd/internal/config"
 	"github.com/evictd/evictd/internal/heartbeat"
+	"github.com/evictd/evictd/internal/policy"
 	"github.com/evictd/evictd/internal/safetext"
 	"github.com/evictd/evictd/signals"
 )
@@ -42,10 +42,9 @@ type Report struct {
 
 // Patient is the node to examine, and how evictd would run on it.
 type Patient struct {
-	Host   *signals.Host
-	Config *config.Config
-	// Readings has each signal's failure, or nil.
-	Readings map[signals.Name]error
+	Host     *signals.Host
+	Config   *config.Config
+	Readings map[signals.Name]policy.Reading
 	// LineWarnings are the doubts about the configured lines.
 	LineWarnings []string
 	// RootDir is the kubelet's, on the host. StateDir is evictd's own.
@@ -92,8 +91,8 @@ func (r *Report) Healthy() bool {
 	return !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Severity == Problem })
 }
 
-// Print writes the report for a terminal.
-func (r *Report) Print(w io.Writer) error {
+// String lays the report out for a terminal.
+func (r *Report) String() string {
 	var text []byte
 	for _, f := range r.Findings {
 		text = fmt.Appendf(text, "%-8s %-13s %s\n", f.Severity, f.Check, safetext.Line(f.Detail))
@@ -101,6 +100,5 @@ func (r *Report) Print(w io.Writer) error {
 			text = fmt.Appendf(text, "%22s Cure: %s\n", "", safetext.Line(f.Cure))
 		}
 	}
-	_, err := w.Write(text)
-	return err
+	return string(text)
 }

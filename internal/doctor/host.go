@@ -51,8 +51,8 @@ func (e *examination) checkMounts() {
 func (e *examination) checkSignals() {
 	before := len(e.Findings)
 	for _, name := range signals.Names() {
-		switch err := e.Readings[name]; {
-		case err == nil:
+		switch err := e.Readings[name].Error; {
+		case err == "" || e.Readings[name].Unsupported:
 		case name == signals.MemoryAvailable || name == signals.PIDAvailable:
 			e.find(Problem, "signals", fmt.Sprintf("%s is unknown: %v.", name, err), "Mount the host's /proc and /sys/fs/cgroup below --host-root.")
 		default:

@@ -32,8 +32,32 @@ type Job struct {
 	Node string
 	// DryRun only reports.
 	DryRun bool
-	// Removed is told of each thing that goes.
-	Removed func(Mark)
+
+	removed []Mark
+}
+
+// Report lists what went, or in a dry run what would.
+type Report struct {
+	Removed []Mark `json:"removed"`
+	DryRun  bool   `json:"dryRun,omitempty"`
+}
+
+func (r Report) String() string {
+	if len(r.Removed) == 0 {
+		return "Nothing to remove.\n"
+	}
+	verb := "Removed"
+	if r.DryRun {
+		verb = "Would remove"
+	}
+	var text strings.Builder
+	for _, mark := range r.Removed {
+		if fmt.Fprintf(&text, "%s %s %s", verb, mark.Kind, mark.Name); mark.Node != "" {
+			text.WriteString(" from " + mark.Node)
+		}
+		text.WriteByte('\n')
+	}
+	return text.String()
 }
 
 // Mark is one thing that evictd put on a cluster.
@@ -45,11 +69,13 @@ type Mark struct {
 }
 
 // Run goes on past a failure, and returns all that there were.
-func (j Job) Run(ctx context.Context) error {
-	return errors.Join(j.cleanNodes(ctx), j.cleanLeases(ctx))
+func (j *Job) Run(ctx context.Context) (Report, error) {
+	j.removed = []Mark{}
+	err := errors.Join(j.cleanNodes(ctx), j.cleanLeases(ctx))
+	return Report{Removed: j.removed, DryRun: j.DryRun}, err
 }
 
-func (j Job) page(name string) metav1.ListOptions {
+func (j *Job) page(name string) metav1.ListOptions {
 	options := metav1.ListOptions{Limit: pageSize}
 	if j.Node != "" {
 		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()
@@ -57,7 +83,7 @@ func (j Job) page(name string) metav1.ListOptions {
 	return options
 }
 
-func (j Job) cleanNodes(ctx context.Context) (failures error) {
+func (j *Job) cleanNodes(ctx context.Context) (failures error) {
 	for options := j.page(j.Node); ; {
 		list, err := j.API.Nodes.List(ctx, options)
 		if err != nil {
@@ -85,7 +111,7 @@ func persist(write func() error) error {
 }
 
 // untaint brings the node up to date if it turns out not to be.
-func (j Job) untaint(ctx context.Context, node *corev1.Node) error {
+func (j *Job) untaint(ctx context.Context, node *corev1.Node) error {
 	taints, changed := marks.Retaint(node, nil)
 	if changed && !j.DryRun {
 		_, err := j.API.Nodes.Patch(ctx, node.Name, api.Patch{If: api.Precondition{ResourceVersion: node.ResourceVersion}, Spec: taints})
@@ -100,13 +126,13 @@ func (j Job) untaint(ctx context.Context, node *corev1.Node) error {
 	}
 	for _, pressure := range policy.Pressures() {
 		if key := marks.TaintKey(config.Companion, pressure); marks.HasTaint(node, key) {
-			j.Removed(Mark{Kind: "taint", Name: key, Node: node.Name})
+			j.removed = append(j.removed, Mark{Kind: "taint", Name: key, Node: node.Name})
 		}
 	}
 	return nil
 }
 
-func (j Job) clearConditions(ctx context.Context, node *corev1.Node) error {
+func (j *Job) clearConditions(ctx context.Context, node *corev1.Node) error {
 	var deletions []map[string]string
 	for _, pressure := range policy.Pressures() {
 		if found := marks.Condition(node, marks.ConditionType(config.Companion, pressure)); found.Type != "" {
@@ -119,12 +145,12 @@ func (j Job) clearConditions(ctx context.Context, node *corev1.Node) error {
 		}
 	}
 	for _, deletion := range deletions {
-		j.Removed(Mark{Kind: "condition", Name: deletion["type"], Node: node.Name})
+		j.removed = append(j.removed, Mark{Kind: "condition", Name: deletion["type"], Node: node.Name})
 	}
 	return nil
 }
 
-func (j Job) cleanLeases(ctx context.Context) (failures error) {
+func (j *Job) cleanLeases(ctx context.Context) (failures error) {
 	leases := j.API.Leases.In(j.Namespace)
 	for options := j.page(marks.LeasePrefix + j.Node); ; {
 		list, err := leases.List(ctx, options)
@@ -141,7 +167,7 @@ func (j Job) cleanLeases(ctx context.Context) (failures error) {
 					continue
 				}
 			}
-			j.Removed(Mark{Kind: "lease", Name: j.Namespace + "/" + lease.Name})
+			j.removed = append(j.removed, Mark{Kind: "lease", Name: j.Namespace + "/" + lease.Name})
 		}
 		if options.Continue = list.Continue; list.Continue == "" {
 			return failures

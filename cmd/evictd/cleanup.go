@@ -1,0 +1,45 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/evictd/evictd/internal/cluster"
+	"github.com/evictd/evictd/internal/cluster/api"
+	"github.com/evictd/evictd/internal/cluster/cleanup"
+	"github.com/evictd/evictd/internal/config"
+	"github.com/evictd/evictd/internal/view"
+)
+
+func newCleanupCommand(o *options) *cobra.Command {
+	var all bool
+	command := &cobra.Command{
+		Use: "cleanup", Short: "Remove evictd's conditions, taints and Leases from the cluster", Args: cobra.NoArgs,
+		Long: "Remove evictd's conditions, taints and Lease from one node, or from all. Stop the agent first, or it\n" +
+			"writes them back. With --dry-run, only list them. A primary's Node stays: delete it with kubectl.",
+		Example: "  evictd cleanup --node-name worker-1\n  evictd cleanup --all",
+		RunE: func(command *cobra.Command, _ []string) error {
+			job := cleanup.Job{Namespace: o.Namespace, Node: o.NodeName, DryRun: o.DryRun}
+			if all && command.Flags().Changed("node-name") || !all && job.Node == "" {
+				return config.Invalid(errors.New("give either --node-name or --all"))
+			} else if all {
+				job.Node = ""
+			}
+			link, err := cluster.LoadConfig(o.Kubeconfig)
+			if err == nil {
+				job.API, err = api.New(link, nil, o.Version)
+			}
+			if err != nil {
+				return config.Invalid(err)
+			}
+			report, err := job.Run(command.Context())
+			if err != nil && len(report.Removed) == 0 {
+				return err
+			}
+			return errors.Join(err, o.print(command.OutOrStdout(), report, func(view.Style) string { return report.String() }))
+		},
+	}
+	command.Flags().BoolVar(&all, "all", false, "clean every node, and remove the fleet brake's Lease")
+	return command
+}

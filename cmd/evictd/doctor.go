@@ -1,0 +1,46 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/evictd/evictd/internal/cluster"
+	"github.com/evictd/evictd/internal/cluster/api"
+	"github.com/evictd/evictd/internal/daemon"
+	"github.com/evictd/evictd/internal/doctor"
+	"github.com/evictd/evictd/internal/view"
+)
+
+func newDoctorCommand(o *options) *cobra.Command {
+	return &cobra.Command{
+		Use: "doctor", Short: "Diagnose the node and its heartbeats", Args: cobra.NoArgs,
+		Long: "Check mounts, capabilities, lines, the runtime, the API server, the clock, permissions and heartbeats,\n" +
+			"and give a cure for each finding. Run it as the agent runs, with the same flags. It changes nothing,\n" +
+			"and exits 1 if it finds a problem, but not for a warning.",
+		RunE: func(command *cobra.Command, _ []string) error {
+			node, err := daemon.Open(command.Context(), o.Options)
+			if err != nil {
+				return err
+			}
+			defer node.Close()
+			patient := doctor.Patient{
+				Host: node.Host, Config: node.Config, Readings: node.First.Readings, LineWarnings: node.Warnings,
+				RootDir: o.Sources.KubeletRoot, StateDir: o.StateDir, PingRuntime: node.Runtime.Ping, DryRun: o.DryRun,
+				NodeName: o.NodeName, Namespace: o.Namespace,
+			}
+			link, err := node.ClusterOptions()
+			if err == nil {
+				patient.API, err = api.New(link.Config, nil, o.Version)
+			}
+			if err != nil && !errors.Is(err, cluster.ErrNoCluster) {
+				return err
+			}
+			report := doctor.Examine(command.Context(), patient)
+			if err := o.print(command.OutOrStdout(), report, func(view.Style) string { return report.String() }); err != nil || report.Healthy() {
+				return err
+			}
+			return errors.New("found a problem")
+		},
+	}
+}
