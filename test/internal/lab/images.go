@@ -28,11 +28,11 @@ func (l *Lab) installWorkload(t T, program string) {
 	l.CopyIn(t, l.archive(t, SandboxImage, ociimage.Spec{Files: files, Entrypoint: []string{"/workload", "idle"}}),
 		archiveDir+"/pause.tar")
 	l.Run(t, "systemctl start containerd && mkdir -p "+signalDir)
-	l.restoreImages(t)
+	l.RestoreImages(t)
 }
 
-// restoreImages imports those of the lab's images that are missing. A kubelet under disk pressure removes both.
-func (l *Lab) restoreImages(t T) {
+// RestoreImages imports those of the lab's images that are missing. A kubelet under disk pressure removes both.
+func (l *Lab) RestoreImages(t T) {
 	t.Helper()
 	l.Run(t, `set -e; have=$(ctr -n k8s.io images list -q)
 		[[ $have = *`+SandboxImage+`* ]] || `+importArgs+archiveDir+`/pause.tar

@@ -27,7 +27,7 @@ func (l *Lab) Namespace(t T) *Namespace {
 	t.Helper()
 	name, err := l.CreateNamespace(t.Context())
 	must(t, err)
-	l.restoreImages(t)
+	l.RestoreImages(t)
 	n, created := &Namespace{Name: name, lab: l}, time.Now()
 	t.Cleanup(func() {
 		t := inCleanup{t}

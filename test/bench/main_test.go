@@ -1,0 +1,150 @@
+//go:build lab
+
+// Package bench_test measures evictd against its peers on one emulated node. Emulation stretches every time, so the
+// targets are ratios within a run. docs/benchmarks.md gives the method.
+package bench_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/evictd/evictd/packaging/dist"
+	"github.com/evictd/evictd/test/internal/deploy"
+	"github.com/evictd/evictd/test/internal/lab"
+	"github.com/evictd/evictd/test/internal/wait"
+)
+
+const (
+	root     = "../.."
+	patience = 5 * time.Minute
+	// quickKubelet lets it admit the next run's pods. It changes nothing about how it evicts.
+	quickKubelet = "evictionPressureTransitionPeriod: 1s\n"
+)
+
+var (
+	peerRuns   = flag.Int("peer-runs", 5, "runs of each workload for a peer")
+	evictdRuns = flag.Int("evictd-runs", 10, "runs of each workload for evictd")
+)
+
+func TestMain(m *testing.M) {
+	deploy.Enter(root, []dist.Format{dist.Deb})
+	m.Run()
+}
+
+func TestBench(t *testing.T) {
+	l := lab.Boot(t, lab.Options{Kubelet: quickKubelet})
+	unit := deploy.InstallDeb(t, l)
+	unit.Stop(t)
+	t.Run("footprint", func(t *testing.T) { benchFootprint(t, unit) })
+	t.Run("disk", func(t *testing.T) { benchDisk(t, unit) })
+	t.Run("memory", func(t *testing.T) { benchMemory(t, unit) })
+}
+
+// series is the runs of one workload against one contender.
+type series struct {
+	contender, workload string
+	runs                int
+	// times has an entry for each run in which the line was crossed.
+	times                    []time.Duration
+	oomKills, bystandersLost int
+}
+
+func (s *series) median() time.Duration {
+	sorted := slices.Sorted(slices.Values(s.times))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+func printTable(what string, all []*series) {
+	fmt.Printf("\n| %s | Workload | Runs | Median | Worst | Runs with an OOM kill | Bystanders lost |\n|---|---|--:|--:|--:|--:|--:|\n", what)
+	for _, s := range all {
+		median, worst := "never crossed", "-"
+		if len(s.times) > 0 {
+			median, worst = seconds(s.median()), seconds(slices.Max(s.times))
+		}
+		fmt.Printf("| %s | %s | %d | %s | %s | %d | %d |\n", s.contender, s.workload, s.runs, median, worst, s.oomKills, s.bystandersLost)
+	}
+	fmt.Println()
+}
+
+func seconds(d time.Duration) string { return fmt.Sprintf("%.3g s", d.Seconds()) }
+
+// compare checks that a peer's median is at least factor times evictd's. A series that -run left out is not compared.
+func compare(t *testing.T, all []*series, workload, peer string, factor float64) {
+	t.Helper()
+	medians := map[string]time.Duration{}
+	for _, s := range all {
+		if s.workload == workload && len(s.times) > 0 {
+			medians[s.contender] = s.median()
+		}
+	}
+	if medians[peer] == 0 || medians["evictd"] == 0 {
+		t.Logf("%s: no times to compare for %s", workload, peer)
+		return
+	}
+	ratio := float64(medians[peer]) / float64(medians["evictd"])
+	fmt.Printf("%s: %s takes %.2f times as long as evictd (target: %g)\n", workload, peer, ratio, factor)
+	if ratio < factor {
+		t.Errorf("the target against %s is missed", peer)
+	}
+}
+
+// randomPhase keeps the runs from falling in step with a contender's period.
+func randomPhase(period time.Duration) { time.Sleep(rand.N(period)) }
+
+// bystanders are small pods that should outlive every run.
+type bystanders struct {
+	lab     *lab.Lab
+	ns      *lab.Namespace
+	names   []string
+	started int
+}
+
+const bystanderCount = 3
+
+// restore waits until the kubelet admits pods again, and replaces those that were lost.
+func (b *bystanders) restore(t *testing.T) {
+	t.Helper()
+	wait.Eventually(t, patience, "the node to recover", func() error {
+		for _, c := range b.lab.Node(t).Status.Conditions {
+			kubelets := slices.Contains([]corev1.NodeConditionType{corev1.NodeReady, corev1.NodeMemoryPressure, corev1.NodeDiskPressure}, c.Type)
+			if kubelets && (c.Status == corev1.ConditionTrue) != (c.Type == corev1.NodeReady) {
+				return fmt.Errorf("%s is %s", c.Type, c.Status)
+			}
+		}
+		return nil
+	})
+	var pods []lab.Pod
+	for ; len(b.names) < bystanderCount; b.started++ {
+		pods = append(pods, lab.Pod{Name: fmt.Sprint("bystander-", b.started), Run: "idle -hold 32Mi"})
+		b.names = append(b.names, pods[len(pods)-1].Name)
+	}
+	b.ns.Start(t, pods...)
+}
+
+// lost counts those that have stopped since restore.
+func (b *bystanders) lost(t *testing.T) int {
+	t.Helper()
+	pods := b.ns.Pods(t)
+	b.names = slices.DeleteFunc(b.names, func(name string) bool { return stopped(pods[name]) })
+	return bystanderCount - len(b.names)
+}
+
+func stopped(pod *corev1.Pod) bool {
+	return pod == nil || pod.DeletionTimestamp != nil || pod.Status.Phase != corev1.PodRunning
+}
+
+func awaitGone(t *testing.T, ns *lab.Namespace, name string) {
+	t.Helper()
+	wait.Eventually(t, patience, name+" to end", func() error {
+		if pod := ns.Pods(t)[name]; pod != nil && pod.Status.Phase == corev1.PodRunning {
+			return fmt.Errorf("it is running")
+		}
+		return nil
+	})
+}

@@ -1,0 +1,130 @@
+//go:build lab
+
+package bench_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/evictd/evictd/test/internal/deploy"
+	"github.com/evictd/evictd/test/internal/lab"
+	"github.com/evictd/evictd/test/internal/probe"
+)
+
+const (
+	// evictdLine is evictd's default hard line on this node.
+	evictdLine = 256 * lab.MiB
+	// overshoot is how far the step goes past a line.
+	overshoot = 40 * lab.MiB
+
+	step     = "step"
+	leak     = "leak, 100 MiB/s"
+	slowLeak = "leak, 30 MiB/s"
+	fastLeak = "leak, flat out"
+
+	sameLine = "kubelet at 256Mi"
+)
+
+type contender struct {
+	name string
+	line lab.Amount
+	// byKernel is set for one that watches MemAvailable. Each is timed on the figure that it watches.
+	byKernel  bool
+	period    time.Duration
+	runs      int
+	workloads []string
+	start     func(*testing.T)
+}
+
+func contenders(unit *deploy.Unit) []contender {
+	kubelet := func(name string, line lab.Amount, workloads ...string) contender {
+		return contender{name: name, line: line, period: 10 * time.Second, runs: *peerRuns, workloads: workloads, start: func(t *testing.T) {
+			unit.ConfigureKubelet(t, fmt.Sprintf("evictionHard: {memory.available: %v}", line))
+		}}
+	}
+	return []contender{{
+		name: "evictd", line: evictdLine, byKernel: true, period: time.Second, runs: *evictdRuns,
+		workloads: []string{step, leak, slowLeak, fastLeak},
+		start: func(t *testing.T) {
+			// The runs follow each other faster than the rate limit allows.
+			unit.Reset(t, "rateLimit: {burst: 100}")
+			t.Cleanup(func() { unit.Stop(t) })
+		},
+	}, {
+		name: "earlyoom", line: evictdLine, byKernel: true, period: time.Second, runs: *peerRuns, workloads: []string{step, leak},
+		start: func(t *testing.T) {
+			// Its fastest setting: SIGKILL at the line, where it would by default send SIGTERM and wait for half of that.
+			unit.Start(t, "earlyoom", fmt.Sprintf("exec earlyoom -r 0 -p -M %d,%[1]d", evictdLine/lab.KiB))
+		},
+	},
+		kubelet(sameLine, evictdLine, step, leak),
+		kubelet("kubelet at 750Mi", 750*lab.MiB, step, leak),
+		// A step past its line is a leak to the end: this node runs out before the kubelet's figure gets there.
+		kubelet("stock kubelet", 100*lab.MiB, leak),
+	}
+}
+
+func (c contender) hog(name, workload string) lab.Pod {
+	run := map[string]string{
+		step:     fmt.Sprintf("-until-available %v", c.line-overshoot),
+		leak:     fmt.Sprintf("-until-available %v -then 4Gi -then-rate 100Mi", c.line+400*lab.MiB),
+		slowLeak: fmt.Sprintf("-until-available %v -then 4Gi -then-rate 30Mi", c.line+100*lab.MiB),
+	}[workload]
+	return lab.Pod{
+		Name: name, Held: true, Requests: lab.Resources{Memory: 32 * lab.MiB},
+		Run: fmt.Sprintf("memory -ignore-term -mem-available=%t %s", c.byKernel, run),
+	}
+}
+
+func benchMemory(t *testing.T, unit *deploy.Unit) {
+	var all []*series
+	for _, c := range contenders(unit) {
+		t.Run(c.name, func(t *testing.T) {
+			c.start(t)
+			others := &bystanders{lab: unit.Lab, ns: unit.Namespace(t)}
+			for i, workload := range c.workloads {
+				t.Run(workload, func(t *testing.T) {
+					s := &series{contender: c.name, workload: workload}
+					all = append(all, s)
+					for ; s.runs < c.runs; s.runs++ {
+						c.runOnce(t, others, c.hog(fmt.Sprintf("hog-%d-%d", i, s.runs), workload), s)
+					}
+					if c.name == "evictd" && s.oomKills+s.bystandersLost > 0 {
+						t.Errorf("%d runs had an OOM kill, and %d bystanders were lost", s.oomKills, s.bystandersLost)
+					}
+				})
+			}
+		})
+	}
+	printTable("From the line to recovery", all)
+	compare(t, all, step, sameLine, 20)
+	compare(t, all, step, "earlyoom", 1)
+	compare(t, all, leak, sameLine, 20)
+	compare(t, all, leak, "earlyoom", 1)
+	drawChart(t, all)
+}
+
+func (c contender) runOnce(t *testing.T, others *bystanders, hog lab.Pod, s *series) {
+	others.restore(t)
+	others.ns.Start(t, hog)
+	p := others.lab.Probe(t, probe.Lines{Memory: c.line, MemAvailable: c.line})
+	defer p.Stop()
+	randomPhase(c.period)
+	others.ns.Release(t, hog.Name)
+	awaitGone(t, others.ns, hog.Name)
+
+	report := p.Report(t)
+	trace := report.Memory
+	if c.byKernel {
+		trace = report.MemAvailable
+	}
+	took, crossed := trace.Recovery()
+	if crossed {
+		s.times = append(s.times, took)
+	}
+	s.oomKills += min(len(report.OOMKills), 1)
+	s.bystandersLost += others.lost(t)
+	t.Logf("%v below the line, MemAvailable down to %d MiB, %d OOM kills, the probe's longest gap %v",
+		took, report.MemAvailable.Minimum/lab.MiB, len(report.OOMKills), report.LongestGap)
+}
