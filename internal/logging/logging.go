@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	containerdlog "github.com/containerd/log"
 	"github.com/go-logr/zapr"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
@@ -51,6 +52,9 @@ func New(out io.Writer, level, format string) (*Logger, error) {
 	go q.drain(out)
 	log := zap.New(zapcore.NewCore(encoder, q, threshold))
 	klog.SetLogger(zapr.NewLogger(log.Named("client-go")))
+	// The cgroup library would write straight to standard error, from the loop. What
+	// it has to say comes back as an unknown signal.
+	containerdlog.L.Logger.SetOutput(io.Discard)
 	return &Logger{Logger: log, queue: q}, nil
 }
 
