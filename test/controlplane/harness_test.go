@@ -17,6 +17,7 @@ import (
 )
 
 func TestHarnessRunsControllersAndScheduler(t *testing.T) {
+	t.Parallel()
 	namespace, err := plane.CreateNamespace(t.Context())
 	if err != nil {
 		t.Fatal(err)
@@ -46,6 +47,7 @@ spec:
 }
 
 func TestHarnessAuthorizesAndAuditsAcrossRestart(t *testing.T) {
+	t.Parallel()
 	own, err := controlplane.Start(t.Context(), controlplane.Options{})
 	if err != nil {
 		t.Fatal(err)

@@ -22,35 +22,49 @@ import (
 // ErrNoNode is for a function given to Attempt to say that the Node is missing.
 var ErrNoNode = errors.New("there is no such Node")
 
-// Attempt runs requests under a time-out, and describes how that went.
+// overloadPatience is how long a server that has proved alive but slow is spared
+// new connections. A whole fleet's handshakes would only slow it further.
+const overloadPatience = 45 * time.Second
+
+// Attempt runs requests, each under a time-out, and describes how that went.
 //
 // A connection that stays silent throughout is closed. A partition can leave it
 // dead without a word, and TCP would take minutes to notice.
 func (c *Client) Attempt(ctx context.Context, timeout time.Duration, requests func(context.Context) error) (heartbeat.Attempt, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	timer := time.AfterFunc(timeout, func() { cancel(context.DeadlineExceeded) })
+	defer timer.Stop()
 	var waitsFor atomic.Value
 	waitsFor.Store(heartbeat.Silent)
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		DNSStart:          func(httptrace.DNSStartInfo) { waitsFor.Store(heartbeat.DNS) },
-		ConnectStart:      func(_, _ string) { waitsFor.Store(heartbeat.Dial) },
-		TLSHandshakeStart: func() { waitsFor.Store(heartbeat.TLS) },
-		GotConn:           func(httptrace.GotConnInfo) { waitsFor.Store(heartbeat.Silent) },
+		DNSStart:             func(httptrace.DNSStartInfo) { waitsFor.Store(heartbeat.DNS) },
+		ConnectStart:         func(_, _ string) { waitsFor.Store(heartbeat.Dial) },
+		TLSHandshakeStart:    func() { waitsFor.Store(heartbeat.TLS) },
+		GotConn:              func(httptrace.GotConnInfo) { waitsFor.Store(heartbeat.Silent) },
+		GotFirstResponseByte: func() { timer.Reset(timeout) },
 	})
 	began, socket := time.Now(), c.conn.socket.Load()
 	before := retransmits(socket)
 	err := requests(ctx)
 	attempt := heartbeat.Attempt{Took: time.Since(began), Retransmits: max(0, retransmits(socket)-before)}
 	if err == nil {
+		c.conn.slow.at.Store(nil)
 		return attempt, nil
 	}
+	if errors.Is(err, context.Canceled) && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
 	attempt.Fault, attempt.Detail = classify(err, waitsFor.Load().(heartbeat.Fault)), Describe(err)
-	if attempt.Fault == heartbeat.Silent {
-		if c.conn.heard.within(attempt.Took + time.Second) {
-			attempt.Fault = heartbeat.Slow
-		} else {
-			c.Close()
-		}
+	switch {
+	case attempt.Fault != heartbeat.Silent:
+	case c.conn.greeted.within(timeout + time.Second):
+		attempt.Fault = heartbeat.Slow
+		c.conn.slow.mark()
+	case c.conn.slow.within(overloadPatience) && attempt.Retransmits == 0:
+		attempt.Fault = heartbeat.Slow
+	default:
+		c.Close()
 	}
 	return attempt, err
 }

@@ -34,9 +34,10 @@ type connection struct {
 	fingerprint [sha256.Size]byte
 
 	socket atomic.Pointer[net.TCPConn]
-	// heard is the server's last sign of life, and down the last failure to reach it.
-	heard, down moment
-	skew        atomic.Int64
+	// greeted is the last TLS handshake, slow the last time-out that followed one,
+	// and down the last failure to reach the server.
+	greeted, slow, down moment
+	skew                atomic.Int64
 }
 
 func newConnection(config *rest.Config, reload func() (*rest.Config, error), userAgent string) *connection {
@@ -82,7 +83,7 @@ func (c *connection) RoundTrip(request *http.Request) (*http.Response, error) {
 func (c *connection) exchange(transport http.RoundTripper, request *http.Request) (*http.Response, error) {
 	trace := &httptrace.ClientTrace{TLSHandshakeDone: func(_ tls.ConnectionState, err error) {
 		if err == nil {
-			c.heard.mark()
+			c.greeted.mark()
 		}
 	}}
 	response, err := transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
@@ -90,7 +91,6 @@ func (c *connection) exchange(transport http.RoundTripper, request *http.Request
 		c.down.mark()
 		return nil, err
 	}
-	c.heard.mark()
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
 		// The header is cut to whole seconds.
 		c.skew.Store(int64(time.Until(date.Add(time.Second / 2))))
