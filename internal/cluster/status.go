@@ -3,13 +3,13 @@ package cluster
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/evictd/evictd/internal/cluster/api"
@@ -70,7 +70,7 @@ func (w *statusWriter) untilDue() time.Duration {
 	return statusPeriod
 }
 
-func nextStatus() time.Time { return time.Now().Add(wait.Jitter(statusPeriod, 0.1)) }
+func nextStatus() time.Time { return time.Now().Add(statusPeriod - rand.N(statusPeriod/10)) }
 
 func (w *statusWriter) reconcile(ctx context.Context) error {
 	node := w.latestNode()

@@ -40,7 +40,7 @@ func (n *node) expectDoctor(wantStatus int, want ...finding) {
 func TestDoctor(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
-	n.start("")
+	n.start(usual)
 	n.expectDoctor(0, finding{"cgroups", "ok", ""}, finding{"api", "ok", ""}, finding{"clock", "ok", ""},
 		finding{"permissions", "ok", ""}, finding{"heartbeat", "ok", ""}, finding{"lines", "ok", ""})
 
