@@ -166,7 +166,13 @@ func (n *node) awaitHold(reason string) {
 func (n *node) status() *report.Agent {
 	n.t.Helper()
 	var status report.Status
-	check(n.t, json.Unmarshal(must(n.agent.Get("/status"))(n.t), &status))
+	n.await("the agent's first step", func() error {
+		body, err := n.agent.Get("/status")
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal(body, &status)
+	})
 	return status.Agent
 }
 
