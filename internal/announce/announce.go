@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -37,6 +38,10 @@ type Announcer struct {
 	log     *zap.Logger
 	news    chan news
 
+	// reporting keeps reports in order: one that is older than reported is dropped.
+	reporting sync.Mutex
+	reported  time.Time
+
 	// These belong to Offer.
 	conditions policy.Conditions
 	reportedAt time.Time
@@ -62,8 +67,16 @@ func (a *Announcer) Offer(s *agent.Snapshot) {
 	if !report && len(s.Decision.Notices) == 0 {
 		return
 	}
+	n := news{at: time.Now(), decision: s.Decision, report: report}
+	for i, c := range conditions {
+		// A new taint gives no head start: it must beat the victim's replacement to the scheduler.
+		if report && c.Tainted && !a.conditions[i].Tainted {
+			a.report(n, func(text string, _ *policy.Status, _ policy.HoldReason) string { return text })
+			break
+		}
+	}
 	select {
-	case a.news <- news{at: time.Now(), decision: s.Decision, report: report}:
+	case a.news <- n:
 		if report {
 			a.conditions, a.reportedAt = conditions, s.At
 		}
@@ -99,11 +112,20 @@ func (a *Announcer) publish(n news) {
 		a.tell(notice, n)
 	}
 	if n.report {
-		var messages [3]string
-		conditions := n.decision.Conditions()
-		for i, c := range conditions {
-			messages[i] = explain(n.decision.Message(c), n.decision.Status(c.Signal), c.Hold)
-		}
+		a.report(n, explain)
+	}
+}
+
+func (a *Announcer) report(n news, explain func(string, *policy.Status, policy.HoldReason) string) {
+	var messages [3]string
+	conditions := n.decision.Conditions()
+	for i, c := range conditions {
+		messages[i] = explain(n.decision.Message(c), n.decision.Status(c.Signal), c.Hold)
+	}
+	a.reporting.Lock()
+	defer a.reporting.Unlock()
+	if !n.at.Before(a.reported) {
+		a.reported = n.at
 		a.cluster.Report(conditions, messages)
 	}
 }

@@ -81,8 +81,9 @@ func (w *statusWriter) reconcile(ctx context.Context) error {
 		return nil
 	}
 	latest := w.report.Load()
-	// Neither waits for the other to work: the credentials may allow only one.
-	return errors.Join(w.writeConditions(ctx, node, latest), w.writeTaints(ctx, latest))
+	// Taints go first, since they race a victim's replacement to the scheduler.
+	// Neither depends on the other: the credentials may allow only one.
+	return errors.Join(w.writeTaints(ctx, latest), w.writeConditions(ctx, node, latest))
 }
 
 func (w *statusWriter) latestNode() *corev1.Node {
