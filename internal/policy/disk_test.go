@@ -92,3 +92,19 @@ func TestStorageLimits(t *testing.T) {
 		t.Error("a pod that a dry run leaves in place keeps the state busy")
 	}
 }
+
+func TestAStoppedVictimsFilesAreCollectedAndWaitedFor(t *testing.T) {
+	n := newNode(t, hardLine)
+	victim := n.pod("a", nodefs, 9*gi)
+	n.pod("b", nodefs, 8*gi)
+	n.set(nodefs, 9*gi)
+	n.at(0, "PressureRaised, reclaim nodefs.available to 11Gi")
+	n.answer(policy.Accepted)
+	n.at(1, "evict a 1s")
+	n.answer(policy.Accepted)
+	n.at(2, "")
+	victim.Finished = true
+	n.at(4, "reclaim nodefs.available to 11Gi")
+	n.answer(policy.Accepted)
+	n.at(60, "") // b is not blamed for what the runtime has yet to remove
+}

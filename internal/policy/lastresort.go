@@ -87,7 +87,7 @@ func (s *step) lastResort(st *Status, episode *Episode, p progress) (forbidden b
 // yet to show it. A second victim now would be one too many.
 func (s *step) reliefIsNear(st *Status) bool {
 	return slices.ContainsFunc(s.state.Victims, func(v Victim) bool {
-		dying := !v.KilledAt.IsZero() && !v.Judged && s.now.Sub(v.KilledAt) <= killSlack
+		dying := !v.KilledAt.IsZero() && !v.Judged && s.now.Sub(latest(v.KilledAt, v.FellAt)) <= killSlack
 		matters := v.LastResort || s.usage(st, v.Pod.UID) >= st.Floor() ||
 			v.Signal.Resource() == st.Name.Resource() && v.Held >= st.Floor()
 		return (dying || v.Phase == Pretended) && matters

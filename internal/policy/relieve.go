@@ -9,9 +9,14 @@ import (
 	"github.com/evictd/evictd/signals"
 )
 
-// reclaimInterval spaces the reclaims of one episode. Later ones find the images
-// that have come of age, and the dead containers of evicted pods.
-const reclaimInterval = 15 * time.Second
+const (
+	// reclaimInterval spaces the reclaims of one episode. Later ones find the images
+	// that have come of age.
+	reclaimInterval = 15 * time.Second
+	// collectInterval does so once a victim has stopped. The kubelet would leave its
+	// dead containers for up to a minute.
+	collectInterval = 2 * time.Second
+)
 
 // progress is what a step could do for a pool.
 type progress struct {
@@ -109,7 +114,11 @@ func (s *step) advance(st *Status, episode *Episode) progress {
 
 // reclaim asks for a clean-up when one is due, and reports whether one is running.
 func (s *step) reclaim(st *Status, episode *Episode) bool {
-	due := s.now.Sub(episode.ReclaimedAt) >= reclaimInterval
+	interval := reclaimInterval
+	if s.countVictims(func(v *Victim) bool { return v.Pool == st.Pool && !v.Judged && s.hasStopped(v.Pod.UID) }) > 0 {
+		interval = collectInterval
+	}
+	due := s.now.Sub(episode.ReclaimedAt) >= interval
 	if st.Name.Resource().OnFilesystem() && s.cfg.ImageReclaim && due && !episode.Reclaiming {
 		episode.Reclaiming = true
 		s.out.Reclaims = append(s.out.Reclaims, Reclaim{Signal: st.Name, Target: st.target()})

@@ -89,6 +89,9 @@ type Victim struct {
 	KilledAt   time.Time `json:"killedAt,omitzero"`
 	KillFailed bool      `json:"killFailed,omitempty"`
 	ReleasedAt time.Time `json:"releasedAt,omitzero"`
+	// Given is what it had given back at FellAt, when its usage last fell.
+	Given  signals.Amount `json:"given,omitempty"`
+	FellAt time.Time      `json:"fellAt,omitzero"`
 	// Judged is set once its effect on the signal has been measured.
 	Judged bool `json:"judged,omitempty"`
 	Stuck  bool `json:"stuck,omitempty"`
@@ -180,7 +183,7 @@ func (s State) Resume(cfg *config.Config, now time.Time) State {
 		s.Episodes[name] = episode
 	}
 	for i, victim := range s.Victims {
-		s.Victims[i].Since = earliest(victim.Since, now)
+		s.Victims[i].Since, s.Victims[i].FellAt = earliest(victim.Since, now), earliest(victim.FellAt, now)
 		if victim.Phase == Requested {
 			s.charge(cfg, now) // it may have gone through
 		}
@@ -201,6 +204,13 @@ func (s State) Inherit(pressure Pressure, tainted bool) State {
 		}
 	}
 	return s
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }
 
 func earliest(a, b time.Time) time.Time {

@@ -15,11 +15,14 @@ const (
 	exitSlack = 10 * time.Second
 	// deletionSlack is allowed for the object of a pod that has already stopped.
 	deletionSlack = 30 * time.Second
-	// collectionSlack is allowed for a deleted pod's logs and layers, which the
+	// collectionSlack is allowed for a stopped pod's logs and layers, which the
 	// kubelet collects once a minute.
 	collectionSlack = 90 * time.Second
 	// killSlack is allowed for a killed cgroup to empty.
 	killSlack = 3 * time.Second
+	// A victim that gives back 1/progressShare of what it held has its slack anew.
+	// Tearing down thousands of processes or files can take long.
+	progressShare = 20
 	// settleTime is allowed for a signal to show what a pod released.
 	settleTime = time.Second
 )
@@ -50,16 +53,21 @@ func (s *step) isGone(uid signals.PodUID) bool {
 
 // overdue reports whether a victim has had its time to release a resource.
 func (s *step) overdue(v *Victim, resource signals.Resource) bool {
-	allowed := v.Grace + exitSlack
+	slack := exitSlack
 	switch {
 	case v.Phase != Leaving:
 		return false
 	case v.LastResort:
-		allowed = killSlack
-	case resource.OnFilesystem() && s.isGone(v.Pod.UID):
-		allowed += collectionSlack
+		return s.now.Sub(latest(v.Since, v.FellAt)) > killSlack
+	case resource.OnFilesystem() && s.hasStopped(v.Pod.UID):
+		slack += collectionSlack
 	}
-	return s.now.Sub(v.Since) > allowed
+	return s.now.Sub(latest(v.Since.Add(v.Grace), v.FellAt)) > slack
+}
+
+// hasStopped reports whether a pod's containers are known to have ended.
+func (s *step) hasStopped(uid signals.PodUID) bool {
+	return s.obs.Pods != nil && (s.isGone(uid) || s.obs.Pods.ByUID[uid].Finished)
 }
 
 // followVictims measures what each victim achieved, and forgets it once it is gone.
@@ -72,8 +80,9 @@ func (s *step) followVictims() {
 		if !v.Judged {
 			s.judge(v)
 		}
-		late := v.ReleasedAt.IsZero() && v.Pool != "" || s.now.Sub(v.Since) > v.Grace+deletionSlack
-		if late && !v.Stuck && !v.LastResort && s.obs.Pods != nil && !s.isGone(v.Pod.UID) && s.overdue(v, "") {
+		holdsOn := v.ReleasedAt.IsZero() && v.Pool != "" && s.overdue(v, v.Signal.Resource())
+		lingers := v.Judged && s.now.Sub(v.Since) > v.Grace+deletionSlack
+		if (holdsOn || lingers) && !v.Stuck && !v.LastResort && s.obs.Pods != nil && !s.isGone(v.Pod.UID) {
 			v.Stuck = true
 			s.notice(Notice{Event: EvictionStuck, Signal: v.Signal, Pod: v.Pod, Text: fmt.Sprintf(
 				"%s was evicted %v ago with %v of grace, and is still there: look for a finalizer or a stuck kubelet. "+
@@ -100,6 +109,9 @@ func (s *step) judge(v *Victim) {
 		return
 	}
 	holds, missing := s.usage(st, v.Pod.UID), s.outside(st)-v.Outside
+	if given := v.Held - holds; given-v.Given > v.Held/progressShare {
+		v.Given, v.FellAt, overdue = given, s.now, false
+	}
 	if holds <= v.Held/10 && v.ReleasedAt.IsZero() {
 		v.ReleasedAt = s.now
 	}

@@ -161,3 +161,19 @@ func TestADryRunPretendsOnce(t *testing.T) {
 	n.set(memory, 900*mi)
 	n.at(3602, "LineActing, evict a 1s")
 }
+
+func TestAVictimThatIsStillReleasingIsNotStuck(t *testing.T) {
+	n := newNode(t, hardLine)
+	n.pod("a", pids, 5000)
+	n.pod("b", pids, 2000)
+	n.set(pids, 100)
+	n.at(0, "PressureRaised, evict a 1s")
+	n.answer(policy.Accepted)
+	n.at(0.1, "kill a (hard)")
+	n.answer(policy.Accepted)
+	n.pod("a", pids, 4500)
+	n.set(pids, 600)
+	n.at(9, "")
+	n.at(19, "")
+	n.at(19.1, "EvictionStuck a, evict b 1s")
+}

@@ -32,7 +32,8 @@ const (
 	busyQuiet = 250 * time.Millisecond
 
 	// Pods are counted when the node has moved by 1/stirShare of its headroom, and
-	// else at these intervals. Counting takes at most 1/countRest of the time.
+	// else at these intervals. Counting takes at most 1/countRest of the time,
+	// but never rests for longer than busyCount on that account.
 	stirShare    = 32
 	idleCount    = time.Minute
 	busyCount    = time.Second
@@ -148,10 +149,10 @@ func (c *counter) follow(want demand, level, stir signals.Amount, now time.Time)
 	case want == lineMet:
 		interval = busyCount
 	}
-	switch {
+	switch took := time.Duration(c.took.Load()); {
 	case want == choiceWaits:
 		c.hurry()
-	case now.Sub(c.askedAt) >= max(interval, countRest*time.Duration(c.took.Load())):
+	case now.Sub(c.askedAt) >= max(interval, min(countRest*took, took+busyCount)):
 		c.asked.Ring()
 	default:
 		return

@@ -49,7 +49,7 @@ groups:
           summary: "evictd evicted pods for {{ $labels.signal }} on {{ $labels.instance }}."
           runbook_url: https://github.com/evictd/evictd/blob/main/docs/runbook.md#evictdpodsevicted
       - alert: EvictdEvictionBlocked
-        expr: evictd_hold{reason=~"blocked|outside_pods|uncovered_growth|no_pod_list"} == 1
+        expr: evictd_hold{reason=~"blocked|outside_pods|uncovered_growth|no_pod_list|api_unavailable"} == 1
         for: 5m
         labels: {severity: critical}
         annotations:

@@ -43,7 +43,7 @@ func testDiskCulprits(c *check) {
 		{lab.Pod{Name: "empty-dir", Run: "fill" + overTheLine}, signals.NodeFSAvailable},
 		{lab.Pod{Name: "layer", Run: "fill -dir /data" + overTheLine}, signals.ContainerFSAvailable},
 		{lab.Pod{Name: "deleted", Run: "fill -deleted" + overTheLine}, signals.NodeFSAvailable},
-		{lab.Pod{Name: "inodes", Run: "inodes -until-available 8900"}, signals.NodeFSInodesFree},
+		{lab.Pod{Name: "inodes", Run: "inodes -until-available 21900"}, signals.NodeFSInodesFree},
 	}
 	innocent := []lab.Pod{
 		{Name: "bystander", Run: "fill -size 1Mi"},

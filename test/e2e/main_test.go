@@ -29,7 +29,7 @@ rateLimit: {burst: 100}
 evictionHard:
   nodefs.available: 600Mi
   imagefs.available: 600Mi
-  nodefs.inodesFree: 9000
+  nodefs.inodesFree: 22000
   imagefs.inodesFree: 9000
 `
 

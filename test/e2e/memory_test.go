@@ -113,7 +113,7 @@ func (c *check) awaitStopped(name string) {
 func testBudgets(c *check) {
 	hog := lab.Pod{Name: "hog", Priority: 100, Held: true, Run: "memory -mem-available -until-available 350Mi -then 120Mi", Requests: lab.Resources{Memory: 1400 * lab.MiB}}
 	c.ns.Start(c, hog, leak("leak", "100Mi"),
-		lab.Pod{Name: "guarded", Priority: -20, Run: "idle -hold 200Mi"}, lab.Pod{Name: "next", Priority: -10, Run: "idle -hold 200Mi"})
+		lab.Pod{Name: "guarded", Priority: -20, Run: "idle -hold 200Mi"}, lab.Pod{Name: "next", Priority: -10, Run: "idle -hold 380Mi"})
 	c.ns.Budget(c, 3, "guarded", "hog", "leak")
 	c.ns.AwaitSettled(c, "guarded", "next")
 	c.ns.Release(c, "hog")
@@ -134,7 +134,7 @@ func testBudgets(c *check) {
 // testNoShortage makes memory look low, and the node stall, with no real shortage.
 func testNoShortage(c *check) {
 	c.ns.Start(c,
-		lab.Pod{Name: "cache", Held: true, Run: "cache -size 1300Mi -every 1h"},
+		lab.Pod{Name: "cache", Held: true, Run: "cache -size 1400Mi -every 1h"},
 		lab.Pod{Name: "thrash", Held: true, Run: "thrash -size 96Mi", Limits: lab.Resources{Memory: 48 * lab.MiB}},
 		lab.Pod{Name: "capped", Held: true, Run: "memory", Limits: lab.Resources{Memory: 48 * lab.MiB}},
 	)
@@ -142,7 +142,7 @@ func testNoShortage(c *check) {
 	c.ns.AwaitSettled(c, "cache")
 	c.ns.Release(c, "thrash")
 	c.await("the cache to be excused", func() error {
-		if s := c.signal(signals.MemoryAvailable); *s.Available >= s.Hard.Value || s.Hard.Met || contains(s.Note, "page cache") != nil {
+		if s := c.signal(signals.MemoryAvailable); *s.Available >= s.Soft.Value || s.State != report.OK || contains(s.Note, "page cache") != nil {
 			return fmt.Errorf("memory is %d: %+v", *s.Available, s)
 		}
 		return nil

@@ -13,3 +13,5 @@ readOnlyPort: 10255
 makeIPTablesUtilChains: false
 # Nothing can be reached at this address. Naming one spares each pod a warning event.
 clusterDNS: [10.96.0.10]
+# Rotation would compress the logs with which a test fills the disk.
+containerLogMaxSize: 200Mi
