@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/evictd/evictd/signals"
@@ -29,8 +30,21 @@ func (k *Killer) Processes(uid signals.PodUID) ([]int, error) {
 
 // Running reports whether a pod has any process left.
 func (k *Killer) Running(uid signals.PodUID) (bool, error) {
-	pids, err := k.Processes(uid)
-	return len(pids) > 0, unlessGone(err)
+	pod, pids, err := k.find(uid)
+	if err != nil {
+		return false, unlessGone(err)
+	}
+	return len(pids) > 0 || k.populated(pod), nil
+}
+
+// populated also knows of processes that this PID namespace does not show.
+func (k *Killer) populated(pod signals.PodCgroup) bool {
+	if k.Host.CgroupMode() == signals.CgroupV2 {
+		events, _ := os.ReadFile(filepath.Join(k.Host.CgroupDir("", pod.Path), "cgroup.events")) // it goes with the cgroup
+		return strings.Contains(string(events), "populated 1")
+	}
+	threads, err := k.Host.PodThreads(pod)
+	return err == nil && threads > 0
 }
 
 // Terminate sends SIGTERM to each of a pod's processes.
@@ -54,7 +68,7 @@ func (k *Killer) Kill(uid signals.PodUID) error {
 			return err
 		}
 	}
-	if threads, err := k.Host.PodThreads(pod); err == nil && threads > 0 && len(pids) == 0 {
+	if len(pids) == 0 && k.populated(pod) {
 		return errors.New("the pod's processes cannot be seen from this PID namespace: run evictd with hostPID")
 	}
 	return k.killEach(pod)

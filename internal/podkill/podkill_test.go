@@ -74,9 +74,17 @@ func TestCgroupV1IsKilledAndThawed(t *testing.T) {
 	}
 }
 
-func TestProcessesOutOfSightAreAnError(t *testing.T) {
-	k, _ := tree{"memory/kubepods/poda/cgroup.procs": "", "pids/kubepods/poda/pids.current": "3"}.killer(t)
-	if err := k.Kill("a"); err == nil || !strings.Contains(err.Error(), "hostPID") {
-		t.Errorf("got %v", err)
+func TestProcessesOutOfSightStillCount(t *testing.T) {
+	for _, files := range []tree{
+		{"memory/kubepods/poda/cgroup.procs": "", "pids/kubepods/poda/pids.current": "3"},
+		{"cgroup.controllers": "", "kubepods/poda/cgroup.procs": "0", "kubepods/poda/cgroup.events": "populated 1"},
+	} {
+		k, _ := files.killer(t)
+		if running, err := k.Running("a"); !running || err != nil {
+			t.Errorf("%v: running is %t (%v)", files, running, err)
+		}
+		if err := k.Kill("a"); err == nil || !strings.Contains(err.Error(), "hostPID") {
+			t.Errorf("%v: got %v", files, err)
+		}
 	}
 }
