@@ -14,8 +14,12 @@ import (
 	"github.com/evictd/evictd/signals"
 )
 
-// reclaimLimit bounds how long a clean-up can put off an eviction.
-const reclaimLimit = 2 * time.Minute
+const (
+	// reclaimLimit bounds how long a clean-up can put off an eviction.
+	reclaimLimit = 2 * time.Minute
+	// aimDelay lets the eviction's request leave first.
+	aimDelay = 2 * time.Millisecond
+)
 
 // act starts a decision's work. This is the one place that knows of dry runs.
 func (a *Agent) act(ctx context.Context, d *policy.Decision, view *cluster.View) {
@@ -24,7 +28,7 @@ func (a *Agent) act(ctx context.Context, d *policy.Decision, view *cluster.View)
 			if a.DryRun {
 				return policy.Result{Outcome: policy.DryRun}
 			}
-			return outcome(a.Kill(kill.Pod.UID))
+			return outcome(a.Killer.Kill(kill.Pod.UID))
 		})
 	}
 	for _, eviction := range d.Evictions {
@@ -32,8 +36,7 @@ func (a *Agent) act(ctx context.Context, d *policy.Decision, view *cluster.View)
 			if a.DryRun {
 				return policy.Result{Outcome: policy.DryRun}
 			}
-			defer func(began time.Time) { a.Evicted(time.Since(began)) }(time.Now())
-			return a.Cluster.Evict(ctx, eviction)
+			return a.evict(ctx, eviction)
 		})
 	}
 	for _, reclaim := range d.Reclaims {
@@ -74,6 +77,23 @@ func (a *Agent) takeResults() []policy.Result {
 	results := a.results
 	a.results = nil
 	return results
+}
+
+// evict finds the pod's cgroup while the API server thinks. The kill that the next
+// step asks for is then a repeat, and is the one whose result counts.
+func (a *Agent) evict(ctx context.Context, eviction policy.Eviction) policy.Result {
+	aimed := make(chan func() error, 1)
+	if eviction.KillAtOnce {
+		time.AfterFunc(aimDelay, func() { aimed <- a.Killer.Aim(eviction.Pod.UID) })
+	}
+	began := time.Now()
+	result := a.Cluster.Evict(ctx, eviction)
+	took := time.Since(began)
+	if view := a.Cluster.View(); eviction.KillAtOnce && result.Outcome == policy.Accepted && !view.Paused && view.Standby == "" {
+		_ = (<-aimed)()
+	}
+	a.Evicted(took)
+	return result
 }
 
 func outcome(err error) policy.Result {

@@ -16,6 +16,7 @@ import (
 	"github.com/evictd/evictd/internal/cluster"
 	"github.com/evictd/evictd/internal/config"
 	"github.com/evictd/evictd/internal/incident"
+	"github.com/evictd/evictd/internal/podkill"
 	"github.com/evictd/evictd/internal/policy"
 	"github.com/evictd/evictd/internal/sensor"
 	"github.com/evictd/evictd/signals"
@@ -32,7 +33,7 @@ type Cluster interface {
 type Options struct {
 	Sensor  *sensor.Sensor
 	Cluster Cluster
-	Kill    func(signals.PodUID) error
+	Killer  *podkill.Killer
 	// Config returns the same pointer until a reload.
 	Config func() *config.Config
 	// State is that of an earlier process. Without it, the pressure that the Node

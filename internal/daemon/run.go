@@ -114,7 +114,7 @@ func assemble(node *Node, log *logging.Logger) (*daemon, error) {
 	d.announcer = announce.New(d.link, d.sensor.Outside, log.Logger)
 	d.recorder = incident.NewRecorder(records, log.Logger)
 	d.agent = agent.New(agent.Options{
-		Sensor: d.sensor, Cluster: d.link, Kill: node.killer().Kill, Config: d.config.Load, State: d.keeper.load(), DryRun: node.DryRun,
+		Sensor: d.sensor, Cluster: d.link, Killer: node.killer(), Config: d.config.Load, State: d.keeper.load(), DryRun: node.DryRun,
 		Wake: d.wake, Stepped: d.stepped, Evicted: func(took time.Duration) { d.metrics.Evicted(took) }, Log: log.Logger,
 	})
 	d.latest, d.budgets = d.agent.Latest, d.link.Budgets

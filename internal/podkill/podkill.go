@@ -57,15 +57,28 @@ func (k *Killer) Terminate(uid signals.PodUID) error {
 }
 
 // Kill ends all of a pod's processes. It does not wait for them to exit.
-func (k *Killer) Kill(uid signals.PodUID) error {
+func (k *Killer) Kill(uid signals.PodUID) error { return k.Aim(uid)() }
+
+// Aim does the looking for a Kill that may follow in a moment.
+func (k *Killer) Aim(uid signals.PodUID) (kill func() error) {
 	pod, pids, err := k.target(uid)
-	if err != nil {
-		return unlessGone(err)
+	return func() error {
+		if err != nil {
+			return unlessGone(err)
+		}
+		failure := k.kill(pod, pids)
+		if failure == nil {
+			go reap(pids)
+		}
+		return failure
 	}
+}
+
+func (k *Killer) kill(pod signals.PodCgroup, pids []int) error {
 	if k.Host.CgroupMode() == signals.CgroupV2 {
 		// Linux has had cgroup.kill since 5.14.
 		if err := writeControl(filepath.Join(k.Host.CgroupDir("", pod.Path), "cgroup.kill"), "1"); !errors.Is(err, fs.ErrNotExist) {
-			return err
+			return unlessGone(err)
 		}
 	}
 	if len(pids) == 0 && k.populated(pod) {

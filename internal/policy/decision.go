@@ -37,6 +37,9 @@ type Eviction struct {
 	Signal signals.Name  `json:"signal"`
 	Kind   config.Kind   `json:"kind"`
 	Grace  time.Duration `json:"grace"`
+	// KillAtOnce says that the next step will ask for a HardKill if this is
+	// accepted, so that it need not be waited for.
+	KillAtOnce bool `json:"killAtOnce,omitempty"`
 	// Held is what the pod uses of the signal's resource: the expected reclaim.
 	Held signals.Amount `json:"held"`
 	// Why gives the signal, line, reading and the pod's usage, as sentences.

@@ -67,6 +67,8 @@ type Census struct {
 	// At is when the measurement began: nothing in it is older.
 	At     time.Time                `json:"at"`
 	Shares map[signals.PodUID]Share `json:"shares"`
+	// Obtainable, if set, is that of memory.available when the measurement began.
+	Obtainable signals.Amount `json:"obtainable,omitempty"`
 }
 
 // Share is one pod's part of a Census.

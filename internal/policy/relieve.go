@@ -66,7 +66,7 @@ func (s *step) advance(st *Status, episode *Episode) progress {
 	case census == nil || census.At.Before(episode.CensusAfter):
 		return progress{waiting: true}
 	}
-	fresh := !episode.CensusAfter.IsZero() || !census.At.Before(s.now)
+	fresh := !episode.CensusAfter.IsZero() || !census.At.Before(s.now) || s.censusIsCurrent(st.Name)
 	episode.CensusAfter = time.Time{}
 
 	requested := s.countVictims(func(v *Victim) bool { return v.Phase == Requested }) > 0
@@ -169,6 +169,7 @@ func (s *step) evict(v Victim, pod *Pod) {
 		}
 		v.Grace = max(v.Grace.Truncate(time.Second), hardGrace)
 	}
+	v.KillAtOnce = s.cfg.HardKill && v.Kind == config.Hard && !v.Signal.Resource().OnFilesystem()
 	v.Phase, v.Since = Requested, s.now
 	s.state.Victims = append(s.state.Victims, v)
 	s.out.Evictions = append(s.out.Evictions, v.Eviction)

@@ -58,7 +58,7 @@ func (s *step) updateEpisodes() {
 		case !acting[name]:
 			delete(s.state.Episodes, name)
 			continue
-		case !begun:
+		case !begun && !s.censusIsCurrent(name):
 			s.awaitCensus(&episode, name)
 		case s.obs.Reloaded:
 			episode.Misses, episode.BreakerOpen, episode.LastResortSpent, episode.Exhausted = 0, false, false, false
@@ -73,6 +73,27 @@ func (s *step) awaitCensus(episode *Episode, name signals.Name) {
 	if !slices.Contains(s.out.Measure, name.Resource()) {
 		s.out.Measure = append(s.out.Measure, name.Resource())
 	}
+}
+
+// A memory census stands in for a new one for currentAge, while the node is within
+// currentDrift of where the pods' growth would have taken it.
+const (
+	currentAge   = 300 * time.Millisecond
+	currentDrift = 24 * signals.MiB
+)
+
+// censusIsCurrent reports whether measuring again would show nothing new. During a
+// steady leak that saves a census between the line and the eviction.
+func (s *step) censusIsCurrent(name signals.Name) bool {
+	census, node := s.obs.Census[name], s.out.Status(signals.MemoryAvailable)
+	if census == nil || census.Obtainable == 0 || !node.Known() || s.now.Sub(census.At) > currentAge {
+		return false
+	}
+	drift := census.Obtainable - node.Reading.Obtainable
+	for _, share := range census.Shares {
+		drift -= signals.Amount(float64(share.Growth) * s.now.Sub(census.At).Seconds())
+	}
+	return max(drift, -drift) <= currentDrift
 }
 
 // leads returns, for each pool with a known reading past an acting line, the

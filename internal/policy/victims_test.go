@@ -6,6 +6,7 @@ import (
 
 	"github.com/evictd/evictd/internal/policy"
 	"github.com/evictd/evictd/ranking"
+	"github.com/evictd/evictd/signals"
 )
 
 func TestNoSecondVictimForWhatTheFirstIsReleasing(t *testing.T) {
@@ -176,4 +177,25 @@ func TestAVictimThatIsStillReleasingIsNotStuck(t *testing.T) {
 	n.at(9, "")
 	n.at(19, "")
 	n.at(19.1, "EvictionStuck a, evict b 1s")
+}
+
+func TestARecentCensusStandsOnlyWhileItExplainsTheNode(t *testing.T) {
+	for _, test := range []struct {
+		age   time.Duration
+		fell  signals.Amount
+		stand bool
+	}{
+		{200 * time.Millisecond, 20 * mi, true},
+		{200 * time.Millisecond, 500 * mi, false}, // something else has grown
+		{time.Second, 100 * mi, false},
+	} {
+		n := newNode(t, hardLine)
+		n.leak("leak")
+		n.set(memory, gi-mi)
+		n.obs.Pods = &policy.PodList{ByUID: n.pods}
+		n.obs.Census = map[signals.Name]*policy.Census{memory: {At: start.Add(-test.age), Shares: n.shares[signals.Memory], Obtainable: gi - mi + test.fell}}
+		if _, d := policy.Step(n.cfg, policy.State{}, &n.obs, start); (len(d.Evictions) == 1) != test.stand || (len(d.Measure) == 0) != test.stand {
+			t.Errorf("%+v: evictions %v, and measure %v", test, d.Evictions, d.Measure)
+		}
+	}
 }

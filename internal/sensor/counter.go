@@ -19,6 +19,8 @@ import (
 type counter struct {
 	Options
 	share func(signals.PodCgroup) (policy.Share, error)
+	// obtainable is the node's memory, or zero for a census of anything else.
+	obtainable func() signals.Amount
 
 	latest atomic.Pointer[policy.Census]
 	took   atomic.Int64 // a time.Duration
@@ -37,7 +39,7 @@ type counter struct {
 }
 
 func newCounter(options Options, share func(signals.PodCgroup) (policy.Share, error)) *counter {
-	return &counter{Options: options, share: share, asked: bell.New()}
+	return &counter{Options: options, share: share, obtainable: func() signals.Amount { return 0 }, asked: bell.New()}
 }
 
 func (c *counter) run(ctx context.Context) {
@@ -62,6 +64,7 @@ func (c *counter) hurry() {
 // is never chosen.
 func (c *counter) count(urgent bool) *policy.Census {
 	began := clock.Now()
+	obtainable := c.obtainable()
 	pods, err := c.Host.PodCgroups()
 	failed := err != nil && !errors.Is(err, signals.ErrUnsupported)
 	if failed && !c.failed {
@@ -78,7 +81,9 @@ func (c *counter) count(urgent bool) *policy.Census {
 		}
 	}
 	c.took.Store(int64(clock.Now().Sub(began)))
-	return c.trends.Census(began, shares)
+	census := c.trends.Census(began, shares)
+	census.Obtainable = obtainable
+	return census
 }
 
 // await returns once there is a census that began after the call.

@@ -56,6 +56,10 @@ func New(options Options) *Sensor {
 		m, err := options.Host.PodMemory(pod)
 		return policy.Share{Used: m.WorkingSet + m.Swap, Cache: m.Cache}, err
 	})
+	s.memory.obtainable = func() signals.Amount {
+		glance, _ := options.Host.Glance() // without it, each choice waits for a new census
+		return glance.MemAvailable
+	}
 	s.pids = newCounter(options, func(pod signals.PodCgroup) (policy.Share, error) {
 		threads, err := options.Host.PodThreads(pod)
 		return policy.Share{Used: threads}, err

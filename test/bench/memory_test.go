@@ -108,7 +108,11 @@ func benchMemory(t *testing.T, unit *deploy.Unit) {
 func (c contender) runOnce(t *testing.T, others *bystanders, hog lab.Pod, s *series) {
 	others.restore(t)
 	others.ns.Start(t, hog)
-	p := others.lab.Probe(t, probe.Lines{Memory: c.line, MemAvailable: c.line})
+	lines := probe.Lines{Memory: c.line}
+	if c.byKernel {
+		lines = probe.Lines{MemAvailable: c.line}
+	}
+	p := others.lab.Probe(t, lines)
 	defer p.Stop()
 	randomPhase(c.period)
 	others.ns.Release(t, hog.Name)

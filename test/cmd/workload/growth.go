@@ -23,11 +23,14 @@ func growthFlags(flags *flag.FlagSet) growth {
 // run calls take with at most step at a time. Running out is a way to finish, and not an error.
 func (g growth) run(step probe.Amount, available probe.Gauge, take func(probe.Amount) error) error {
 	start := time.Now()
-	for taken := probe.Amount(0); *g.size == 0 || taken < *g.size; taken += step {
-		if *g.until > 0 {
-			if left, err := available(); err != nil || left < *g.until {
+	for taken, nextLook := probe.Amount(0), probe.Amount(0); *g.size == 0 || taken < *g.size; taken += step {
+		// Looking is slow, so it is done halfway to the goal each time.
+		if *g.until > 0 && taken >= nextLook {
+			left, err := available()
+			if err != nil || left < *g.until {
 				return err
 			}
+			nextLook = taken + (left-*g.until)/2
 		}
 		if *g.size > 0 {
 			step = min(step, *g.size-taken)

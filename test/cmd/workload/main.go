@@ -53,8 +53,9 @@ func main() {
 
 	handleTerm(*ignoreTerm)
 	if *hold > 0 {
-		_, err := allocate(*hold)
+		region, err := reserve(*hold)
 		check(err)
+		touch(region)
 	}
 	if *trigger != "" {
 		check(awaitFile(*trigger))

@@ -27,11 +27,16 @@ func memory(flags *flag.FlagSet) work {
 		if *byKernel {
 			available = probe.MemAvailable
 		}
-		var regions [][]byte
-		take := func(size probe.Amount) error {
-			region, err := allocate(size)
-			regions = append(regions, region)
+		// One mapping, like a heap, and larger than the node.
+		heap, err := reserve(8 * probe.GiB)
+		if err != nil {
 			return err
+		}
+		untouched := heap
+		take := func(size probe.Amount) error {
+			touch(untouched[:size])
+			untouched = untouched[size:]
+			return nil
 		}
 		if err = grow.run(2*probe.MiB, available, take); err == nil && *then.size > 0 {
 			time.Sleep(time.Second)
@@ -45,25 +50,21 @@ func memory(flags *flag.FlagSet) work {
 			return nil
 		}
 		time.Sleep(*releaseAfter)
-		for _, region := range regions {
-			if err := unix.Munmap(region); err != nil {
-				return err
-			}
-		}
-		return nil
+		return unix.Munmap(heap)
 	}
 }
 
-// allocate maps memory outside the Go heap, and writes to every page so that the kernel has to back it.
-func allocate(size probe.Amount) ([]byte, error) {
-	region, err := unix.Mmap(-1, 0, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
-	if err != nil {
-		return nil, os.NewSyscallError("mmap", err)
-	}
+// reserve maps memory outside the Go heap.
+func reserve(size probe.Amount) ([]byte, error) {
+	region, err := unix.Mmap(-1, 0, int(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
+	return region, os.NewSyscallError("mmap", err)
+}
+
+// touch writes to every page, so that the kernel has to back it.
+func touch(region []byte) {
 	for i := 0; i < len(region); i += os.Getpagesize() {
 		region[i] = 1
 	}
-	return region, nil
 }
 
 // hostCgroups finds the node's root cgroup. A container's /sys/fs/cgroup shows only its own, so lab pods mount the

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Lines says what to time. A gauge whose line is zero is sampled, and never counts as crossed.
+// Lines says what to time. A gauge whose line is zero is sampled less often, and never counts as crossed.
 type Lines struct {
 	// Memory applies to the kubelet's formula, and MemAvailable to the kernel's estimate.
 	Memory, MemAvailable Amount
@@ -39,7 +39,11 @@ type Probe struct {
 	Report Report
 	gauges map[*Trace]Gauge
 	kills  int
+	// thorough is when every gauge was last read.
+	thorough Instant
 }
+
+const sparseInterval = 250 * time.Millisecond
 
 // New takes the first sample.
 func New(lines Lines) (*Probe, error) {
@@ -64,18 +68,27 @@ func New(lines Lines) (*Probe, error) {
 	return p, p.Sample()
 }
 
-// Sample reads every gauge once.
+// Sample reads the gauges that are due.
 func (p *Probe) Sample() error {
 	at := now()
 	p.Report.LongestGap = max(p.Report.LongestGap, at.Sub(p.Report.Sampled))
 	p.Report.Sampled = at
+	// The probe shares two emulated CPUs with what it times.
+	thorough := at.Sub(p.thorough) >= sparseInterval
 	for trace, gauge := range p.gauges {
+		if trace.Line == 0 && !thorough {
+			continue
+		}
 		available, err := gauge()
 		if err != nil {
 			return err
 		}
 		trace.add(at, available)
 	}
+	if !thorough {
+		return nil
+	}
+	p.thorough = at
 	kills, err := oomKills()
 	for ; p.kills < kills; p.kills++ {
 		p.Report.OOMKills = append(p.Report.OOMKills, at)
