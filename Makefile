@@ -1,9 +1,9 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-# More arguments for go test, as in: make e2e TESTFLAGS='-run TestLab'
+# More arguments for go test, as in: make e2e-all TESTFLAGS='-run TestFaults'
 TESTFLAGS ?=
 LAB_TEST = go test -tags lab -count=1 -v
 
-.PHONY: build test lint e2e bench demo dist manifests help
+.PHONY: build test lint e2e e2e-all bench scale demo dist manifests help
 
 build: ## Build a static bin/evictd
 	CGO_ENABLED=0 go build -trimpath -tags grpcnotrace -ldflags "-s -w -X main.version=$(VERSION)" -o bin/evictd ./cmd/evictd
@@ -15,11 +15,18 @@ lint: ## Vet and lint all the code, tests included
 	go vet -tags lab ./...
 	lint=$$(go run ./test/cmd/tool golangci-lint) && "$$lint" run
 
-e2e: ## Run the end-to-end tests on an emulated node
-	$(LAB_TEST) -timeout 45m $(TESTFLAGS) ./test/e2e
+e2e: ## Run the main job end to end, on an emulated node
+	$(LAB_TEST) -timeout 20m -run TestCore $(TESTFLAGS) ./test/e2e
 
-bench: ## Measure evictd against the kubelet and earlyoom
+e2e-all: ## Run every end-to-end test: each kind of pressure, and faults
+	$(LAB_TEST) -timeout 1h $(TESTFLAGS) ./test/e2e
+
+bench: ## Measure evictd against the kubelet, earlyoom and du
+	go test -run '^$$' -bench . ./internal/policy ./signals
 	$(LAB_TEST) -timeout 3h $(TESTFLAGS) ./test/bench
+
+scale: ## Measure 200 agents, 1,100 pods and 10,000 pod changes
+	$(LAB_TEST) -timeout 1h $(TESTFLAGS) ./test/scale
 
 demo: ## Boot an emulated node and narrate one eviction
 	go run ./test/cmd/demo
@@ -31,4 +38,4 @@ manifests: ## Generate the plain manifests from the chart
 	go run ./packaging/cmd/dist manifests
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -31,18 +32,24 @@ func (h *Host) Glance() (Glance, error) {
 	return Glance{MemAvailable: available * KiB, Threads: threads}, err
 }
 
-// readHead returns the first lines of a kernel file in three system calls. The os
-// package takes ten, for a poller that these files do not use.
+// readHead returns the first lines of one of the kernel's counter files. Those never
+// block, so the Go scheduler is not told of the calls: waking its monitor thread
+// would cost an idle agent more than the calls do.
 func readHead(path string) ([]byte, error) {
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	name, err := unix.BytePtrFromString(path)
 	if err != nil {
-		return nil, &os.PathError{Op: "open", Path: path, Err: err}
+		return nil, err
 	}
-	defer unix.Close(fd)
+	cwd := unix.AT_FDCWD
+	fd, _, errno := unix.RawSyscall(unix.SYS_OPENAT, uintptr(cwd), uintptr(unsafe.Pointer(name)), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK)
+	if errno != 0 {
+		return nil, &os.PathError{Op: "open", Path: path, Err: errno}
+	}
 	head := make([]byte, 256)
-	n, err := unix.Read(fd, head)
-	if err != nil {
-		return nil, &os.PathError{Op: "read", Path: path, Err: err}
+	n, _, errno := unix.RawSyscall(unix.SYS_READ, fd, uintptr(unsafe.Pointer(&head[0])), uintptr(len(head)))
+	_, _, _ = unix.RawSyscall(unix.SYS_CLOSE, fd, 0, 0)
+	if errno != 0 {
+		return nil, &os.PathError{Op: "read", Path: path, Err: errno}
 	}
 	return head[:n], nil
 }

@@ -7,10 +7,11 @@ import (
 )
 
 // The fastest that a filesystem is expected to fill, in a second: about what
-// an NVMe drive writes, and what a few cores create in empty files.
+// a cloud disk writes, and what a core creates in empty files. A faster writer is
+// seen a little late, which a disk survives.
 const (
-	fastestBytes  = 2 * signals.GiB
-	fastestInodes = signals.Amount(100_000)
+	fastestBytes  = signals.GiB
+	fastestInodes = signals.Amount(20_000)
 )
 
 // nearShare makes a reading near its line within 1/50 of capacity above it.

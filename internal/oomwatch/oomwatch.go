@@ -26,11 +26,11 @@ const (
 func Scopes() []Scope { return []Scope{PodLimit, Node, Other} }
 
 const (
-	interval = 5 * time.Second
+	interval = 10 * time.Second
 	// settleTime separates the event that announces a kill from the kill.
 	settleTime = 200 * time.Millisecond
 	// recall is how long a shortage explains a kill.
-	recall = 2 * interval
+	recall = interval + 2*time.Second
 )
 
 // Kills is the processes that the kernel killed since the last look.

@@ -27,7 +27,7 @@ func Self() (warnings []string) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(heapLimit)
 	}
-	runtime.GOMAXPROCS(min(runtime.NumCPU(), maxProcs))
+	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), maxProcs))
 	spawnThreads()
 	if err := os.WriteFile("/proc/self/oom_score_adj", []byte("-999"), 0); err != nil {
 		warnings = append(warnings, fmt.Sprintf("cannot lower the OOM score, so the kernel may kill evictd: grant CAP_SYS_RESOURCE (%v)", err))

@@ -25,7 +25,7 @@ const (
 	longestPoll  = time.Second
 	// A full reading is taken after quietPolls polls in which nothing moved, but
 	// within these bounds.
-	quietPolls    = 20
+	quietPolls    = 30
 	shortestQuiet = 100 * time.Millisecond
 	longestQuiet  = 4 * time.Second
 	// busyQuiet keeps grace periods and back-offs on time.
@@ -53,6 +53,9 @@ type Pace struct {
 
 // Stirred reports whether the node has moved enough since the last Read.
 func (s *Sensor) Stirred(pace Pace) bool {
+	if s.free.still(pace.stir) {
+		return false
+	}
 	now, err := s.Host.Glance()
 	return err != nil || distance(now.MemAvailable, s.glance.MemAvailable) >= pace.stir.MemAvailable ||
 		distance(now.Threads, s.glance.Threads) >= pace.stir.Threads

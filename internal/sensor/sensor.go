@@ -36,6 +36,7 @@ type Sensor struct {
 	falls  map[signals.Name]*ranking.Trend
 	stall  stallMeter
 	glance signals.Glance
+	free   freeGauge
 	// walkedAt is when Follow last asked for a walk.
 	walkedAt time.Time
 }
@@ -51,7 +52,7 @@ type Sample struct {
 
 // New returns a sensor. It has no census until it runs.
 func New(options Options) *Sensor {
-	s := &Sensor{Options: options, falls: map[signals.Name]*ranking.Trend{}}
+	s := &Sensor{Options: options, free: newFreeGauge(options.Host), falls: map[signals.Name]*ranking.Trend{}}
 	s.memory = newCounter(options, func(pod signals.PodCgroup) (policy.Share, error) {
 		m, err := options.Host.PodMemory(pod)
 		return policy.Share{Used: m.WorkingSet + m.Swap, Cache: m.Cache}, err
@@ -87,6 +88,7 @@ func (s *Sensor) Read() Sample {
 	disks := s.Disk.Snapshot()
 	obs := &policy.Observation{Readings: make(map[signals.Name]policy.Reading, len(s.falls)), Census: s.censuses()}
 	s.disks.addTo(obs, disks)
+	s.free.mark()
 	s.glance, _ = s.Host.Glance() // without one, every poll is a full reading
 
 	memory, err := s.Host.Memory()

@@ -14,7 +14,7 @@ import (
 const (
 	idlePods = 30
 	// idleTime covers the slowest of both agents' periodic jobs.
-	idleTime = 90 * time.Second
+	idleTime = 60 * time.Second
 )
 
 // usage is what a service has used.

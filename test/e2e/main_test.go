@@ -33,49 +33,62 @@ evictionHard:
   imagefs.inodesFree: 9000
 `
 
-func TestCgroupV2(t *testing.T) {
+// The TestCore tests are the main job in each kind of installation. They are short enough for every change.
+
+func TestCoreCgroupV2(t *testing.T) {
 	l := lab.Boot(t, lab.Options{})
 	t.Run("DaemonSet", func(t *testing.T) {
 		chart := deploy.InstallChart(t, l, backToBack)
-		a, images := chart.Agent, importImages(t, l)
-		run(t, a, "signals", testSignalsMatchTheKubelet)
-		run(t, a, "hard line", func(c *check) { testScrapedEviction(c, chart) })
-		run(t, a, "leaks", testLeaks)
-		run(t, a, "budgets", testBudgets)
-		run(t, a, "no shortage", testNoShortage)
-		run(t, a, "outside pods", testMemoryOutsidePods)
-		run(t, a, "fork bomb", testForkBomb)
-		run(t, a, "images", images.test)
-		run(t, a, "disk", testDiskCulprits)
-		run(t, a, "upgrade and uninstall", func(c *check) { testUpgradeAndUninstall(c, chart) })
+		run(t, chart.Agent, "signals", testSignalsMatchTheKubelet)
+		run(t, chart.Agent, "hard line", func(c *check) { testScrapedEviction(c, chart) })
+		run(t, chart.Agent, "upgrade and uninstall", func(c *check) { testUpgradeAndUninstall(c, chart) })
 	})
 	t.Run("systemd", func(t *testing.T) {
 		unit := deploy.InstallDeb(t, l)
-		for _, test := range []struct {
-			name string
-			run  func(*check, *deploy.Unit)
-		}{
-			{"hard line", testService},
-			{"soft line", testSoftLine},
-			{"broken node", testBrokenNode},
-			{"no API server", testWithoutAPI},
-			{"silent kubelet", testSilentKubelet},
-			{"primary", testPrimary},
-			{"removal", testRemoval},
-		} {
-			run(t, unit.Agent, test.name, func(c *check) { test.run(c, unit) })
-		}
+		runUnit(t, unit, "hard line", testService)
+		runUnit(t, unit, "removal", testRemoval)
 	})
 }
 
-func TestCgroupV1WithImageFS(t *testing.T) {
+func TestCoreCgroupV1(t *testing.T) {
 	l := lab.Boot(t, lab.Options{Cgroup: lab.CgroupV1, ImageFS: true})
-	a, images := deploy.InstallChart(t, l, backToBack).Agent, importImages(t, l)
+	a := deploy.InstallChart(t, l, backToBack).Agent
 	run(t, a, "signals", testSignalsMatchTheKubelet)
 	run(t, a, "hard line", testHardLine)
+}
+
+func TestPressureCgroupV2(t *testing.T) {
+	l := lab.Boot(t, lab.Options{})
+	a, images := deploy.InstallChart(t, l, backToBack).Agent, importImages(t, l)
+	run(t, a, "leaks", testLeaks)
+	run(t, a, "budgets", testBudgets)
+	run(t, a, "no shortage", testNoShortage)
+	run(t, a, "outside pods", testMemoryOutsidePods)
+	run(t, a, "fork bomb", testForkBomb)
+	run(t, a, "images", images.test)
+	run(t, a, "disk", testDiskCulprits)
+}
+
+func TestPressureCgroupV1(t *testing.T) {
+	l := lab.Boot(t, lab.Options{Cgroup: lab.CgroupV1, ImageFS: true})
+	a, images := deploy.InstallChart(t, l, backToBack).Agent, importImages(t, l)
 	run(t, a, "leaks", testFewerLeaks)
 	run(t, a, "fork bomb", testForkBomb)
-	run(t, a, "disk", testDiskCulprits)
 	run(t, a, "images", images.test)
+	run(t, a, "disk", testDiskCulprits)
 	run(t, a, "kubeReserved", testKubeReserved)
+}
+
+func TestFaults(t *testing.T) {
+	unit := deploy.InstallDeb(t, lab.Boot(t, lab.Options{}))
+	runUnit(t, unit, "soft line", testSoftLine)
+	runUnit(t, unit, "no API server", testWithoutAPI)
+	runUnit(t, unit, "broken node", testBrokenNode)
+	runUnit(t, unit, "silent kubelet", testSilentKubelet)
+	runUnit(t, unit, "primary", testPrimary)
+}
+
+func runUnit(t *testing.T, unit *deploy.Unit, name string, test func(*check, *deploy.Unit)) {
+	t.Helper()
+	run(t, unit.Agent, name, func(c *check) { test(c, unit) })
 }

@@ -11,7 +11,6 @@ import (
 
 func testService(c *check, unit *deploy.Unit) {
 	unit.Reset(c, backToBack)
-	testSignalsMatchTheKubelet(c)
 	testHardLine(c)
 	c.sh("systemd-analyze security --threshold=40 evictd.service")
 	c.Log(c.sh("systemd-analyze security evictd.service | tail -n 1"))

@@ -1,0 +1,37 @@
+package sensor
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/evictd/evictd/signals"
+)
+
+// plentyShare of the memory is far above where the kernel starts to reclaim.
+const plentyShare = 16
+
+// freeGauge is the cheapest poll of all: one system call, where a Glance takes six
+// and a page of text. It is of use only while plenty of memory is free. Whatever is
+// taken then comes out of that, and not out of the page cache.
+type freeGauge struct {
+	usable bool
+	last   unix.Sysinfo_t
+}
+
+// newFreeGauge checks that the host is the kernel that would answer.
+func newFreeGauge(host *signals.Host) freeGauge {
+	var fs unix.Statfs_t
+	return freeGauge{usable: unix.Statfs(host.Path("proc/meminfo"), &fs) == nil && fs.Type == unix.PROC_SUPER_MAGIC}
+}
+
+func (g *freeGauge) mark() { g.usable = g.usable && unix.Sysinfo(&g.last) == nil }
+
+// still reports whether the node is sure to have moved by less than stir since mark.
+func (g *freeGauge) still(stir signals.Glance) bool {
+	var now unix.Sysinfo_t
+	if !g.usable || unix.Sysinfo(&now) != nil || now.Freeram < now.Totalram/plentyShare {
+		return false
+	}
+	memory := distance(signals.Amount(now.Freeram), signals.Amount(g.last.Freeram)) * signals.Amount(now.Unit)
+	threads := distance(signals.Amount(int16(now.Procs-g.last.Procs)), 0) // the count wraps at 65,536
+	return memory < stir.MemAvailable && threads < stir.Threads
+}
