@@ -96,6 +96,7 @@ func (u DiskUsage) Of(r Resource) Amount {
 		return u.Bytes
 	case Inodes:
 		return u.Inodes
+	default:
+		return 0
 	}
-	return 0
 }

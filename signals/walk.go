@@ -257,7 +257,7 @@ func (t *treeWalk) closeAll() {
 // isOutOfTree reports whether an entry has gone, has turned from a directory
 // into something else, or is a mount.
 func isOutOfTree(err error) bool {
-	return err == unix.ENOENT || err == unix.ENOTDIR || err == unix.ELOOP || err == unix.EXDEV
+	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) || errors.Is(err, unix.EXDEV)
 }
 
 func unlessOutOfTree(err error) error {

@@ -16,6 +16,8 @@ import (
 
 	"github.com/evictd/evictd/internal/config"
 	"github.com/evictd/evictd/internal/daemon"
+	"github.com/evictd/evictd/internal/logging"
+	"github.com/evictd/evictd/internal/primary"
 	"github.com/evictd/evictd/internal/runtime"
 	"github.com/evictd/evictd/internal/view"
 )
@@ -87,6 +89,12 @@ func (o *options) validate() error {
 		if _, err := runtime.ParseEndpoint(o.RuntimeEndpoint); err != nil {
 			return err
 		}
+	}
+	if _, err := primary.ParseRegistration(o.NodeLabels, o.RegisterTaints); err != nil {
+		return err
+	}
+	if err := logging.Validate(o.logLevel, o.logFormat); err != nil {
+		return err
 	}
 	info, err := os.Stat(cmp.Or(o.Sources.HostRoot, "/"))
 	switch {

@@ -35,6 +35,11 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	// Until it can be run, cobra answers an unknown shell with help and no error.
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+	}
 	command, err := root.ExecuteContextC(ctx)
 	switch {
 	case err == nil:

@@ -114,6 +114,10 @@ func TestExitStatus(t *testing.T) {
 		{"run --listen 10289", 2, "--listen"},
 		{"status --role boss", 2, "--role"},
 		{"status -o yaml", 2, "--output"},
+		{"check --log-format xml", 2, "--log-format"},
+		{"check --register-with-taints a=b", 2, "NoSchedule"},
+		{"completion bash", 0, "__start_evictd"},
+		{"completion nope", 2, "nope"},
 		{"stats", 2, "status"},
 		{"status --\x1b[2J", 2, `\u001b`},
 	} {

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/evictd/evictd/internal/bell"
-	"github.com/evictd/evictd/internal/config"
 	"github.com/evictd/evictd/internal/daemon"
 	"github.com/evictd/evictd/internal/logging"
 )
@@ -22,7 +21,7 @@ func newRunCommand(o *options) *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error {
 			log, err := logging.New(command.ErrOrStderr(), o.logLevel, o.logFormat)
 			if err != nil {
-				return config.Invalid(err)
+				return err
 			}
 			defer func() { _ = log.Sync() }()
 			signal.Ignore(syscall.SIGPIPE) // a log reader that has gone must not end the agent

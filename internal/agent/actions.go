@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -19,6 +20,8 @@ const (
 	reclaimLimit = 2 * time.Minute
 	// aimDelay lets the eviction's request leave first.
 	aimDelay = 2 * time.Millisecond
+	// begunLife is how long a kill that was begun waits for a step to ask for it.
+	begunLife = 5 * time.Second
 )
 
 // act starts a decision's work. This is the one place that knows of dry runs.
@@ -27,6 +30,9 @@ func (a *Agent) act(ctx context.Context, d *policy.Decision, view *cluster.View)
 		a.start(policy.Result{Action: policy.ActionKill, Pod: kill.Pod.UID, Signal: kill.Signal}, func() policy.Result {
 			if a.DryRun {
 				return policy.Result{Outcome: policy.DryRun}
+			}
+			if begun := a.takeBegun(kill.Pod.UID); begun != nil {
+				return outcome(begun())
 			}
 			return outcome(a.Killer.Kill(kill.Pod.UID))
 		})
@@ -79,21 +85,33 @@ func (a *Agent) takeResults() []policy.Result {
 	return results
 }
 
-// evict finds the pod's cgroup while the API server thinks. The kill that the next
-// step asks for is then a repeat, and is the one whose result counts.
+// evict finds the pod's cgroup while the API server thinks, and starts the kill
+// that the next step will ask for. The answer does not wait for that.
 func (a *Agent) evict(ctx context.Context, eviction policy.Eviction) policy.Result {
-	aimed := make(chan func() error, 1)
+	uid, aimed := eviction.Pod.UID, make(chan func() error, 1)
 	if eviction.KillAtOnce {
-		time.AfterFunc(aimDelay, func() { aimed <- a.Killer.Aim(eviction.Pod.UID) })
+		time.AfterFunc(aimDelay, func() { aimed <- a.Killer.Aim(uid) })
 	}
 	began := time.Now()
 	result := a.Cluster.Evict(ctx, eviction)
-	took := time.Since(began)
+	a.Evicted(time.Since(began))
 	if view := a.Cluster.View(); eviction.KillAtOnce && result.Outcome == policy.Accepted && !view.Paused && view.Standby == "" {
-		_ = (<-aimed)()
+		kill := sync.OnceValue(func() error { return (<-aimed)() })
+		a.mu.Lock()
+		a.begun[uid] = kill
+		a.mu.Unlock()
+		time.AfterFunc(begunLife, func() { a.takeBegun(uid) })
+		a.actions.Go(func() { _ = kill() }) // the step's own kill reports the result
 	}
-	a.Evicted(took)
 	return result
+}
+
+// takeBegun returns a function that waits for a kill that evict began, or nil.
+func (a *Agent) takeBegun(uid signals.PodUID) func() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	defer delete(a.begun, uid)
+	return a.begun[uid]
 }
 
 func outcome(err error) policy.Result {

@@ -36,7 +36,7 @@ type Options struct {
 	Killer  *podkill.Killer
 	// Config returns the same pointer until a reload.
 	Config func() *config.Config
-	// State is that of an earlier process. Without it, the pressure that the Node
+	// State is that of an earlier process. If it has none, the pressure that the Node
 	// shows is taken over.
 	State  *policy.State
 	DryRun bool
@@ -68,6 +68,7 @@ type Agent struct {
 	actions sync.WaitGroup
 	mu      sync.Mutex
 	results []policy.Result
+	begun   map[signals.PodUID]func() error
 
 	// These belong to the loop.
 	state     policy.State
@@ -76,9 +77,9 @@ type Agent struct {
 
 // New returns an agent that has not taken a step yet.
 func New(options Options) *Agent {
-	a := &Agent{Options: options, disks: diskFeed{monitor: options.Sensor.Disk}}
+	a := &Agent{Options: options, begun: map[signals.PodUID]func() error{}, disks: diskFeed{monitor: options.Sensor.Disk}}
 	if options.State != nil {
-		a.state, a.inherited = options.State.Resume(options.Config(), clock.Now()), true
+		a.state, a.inherited = options.State.Resume(options.Config(), clock.Now()), len(options.State.Signals) > 0
 	}
 	return a
 }

@@ -76,7 +76,8 @@ func (d *daemon) notifySystemd(ctx context.Context) {
 			d.log.Warn("cannot notify systemd", zap.Error(err))
 		}
 	}
-	for d.latest() == nil && bell.Sleep(ctx, 10*time.Millisecond) {
+	for d.latest() == nil && ctx.Err() == nil {
+		bell.Sleep(ctx, 10*time.Millisecond)
 	}
 	notify(systemd.SdNotifyReady)
 	defer notify(systemd.SdNotifyStopping)

@@ -26,13 +26,15 @@ type keeper struct {
 	log     *zap.Logger
 	changed bell.Bell
 	unsaved *atomic.Pointer[policy.State]
+	// offered belongs to offer.
+	offered time.Time
 }
 
 func newKeeper(dir *statedir.Dir, log *zap.Logger) keeper {
 	return keeper{dir: dir, log: log, changed: bell.New(), unsaved: &atomic.Pointer[policy.State]{}}
 }
 
-func (k keeper) load() *policy.State {
+func (k *keeper) load() *policy.State {
 	if k.dir == nil {
 		return nil
 	}
@@ -43,14 +45,16 @@ func (k keeper) load() *policy.State {
 	return state
 }
 
-func (k keeper) offer(step *incident.Step) {
-	if k.dir != nil && !step.Before.Equal(step.After) {
+func (k *keeper) offer(step *incident.Step) {
+	stillTrue := len(step.After.Signals) > 0 && step.At.Sub(k.offered) > statedir.PressureLife/4
+	if k.dir != nil && (stillTrue || !step.Before.Equal(step.After)) {
+		k.offered = step.At
 		k.unsaved.Store(&step.After)
 		k.changed.Ring()
 	}
 }
 
-func (k keeper) run(ctx context.Context) {
+func (k *keeper) run(ctx context.Context) {
 	for running, failing := k.dir != nil, false; running; {
 		running = k.changed.Wait(ctx) && bell.Sleep(ctx, saveDelay)
 		state := k.unsaved.Swap(nil)
@@ -69,7 +73,7 @@ func (k keeper) run(ctx context.Context) {
 	}
 }
 
-func (k keeper) close() error {
+func (k *keeper) close() error {
 	if k.dir == nil {
 		return nil
 	}

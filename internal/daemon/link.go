@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
@@ -41,7 +42,9 @@ func (d *daemon) connect(records *incident.Store) error {
 		return err
 	}
 	options.Identity = rand.Text()
-	switch dir, err := statedir.Open(d.node.StateDir, d.node.NodeName, options.Config.Host); {
+	// What a dry run only pretended to spend must not hold back an agent that acts.
+	scope := fmt.Sprintf("%s dry-run=%t", options.Config.Host, d.node.DryRun)
+	switch dir, err := statedir.Open(d.node.StateDir, d.node.NodeName, scope); {
 	case errors.Is(err, statedir.ErrLocked):
 		return err
 	case err != nil:

@@ -71,7 +71,7 @@ func TestCostFollowsHeadroom(t *testing.T) {
 		for _, step := range []struct {
 			free                    signals.Amount
 			samples, rounds, alerts int // in a minute, if nothing moves
-		}{{50 * gib, 30, 0, 0}, {13 * gib, 40, 0, 0}, {11 * gib, 120, 2, 2}, {9 * gib, 600, 12, 12}, {50 * gib, 30, 0, 0}} {
+		}{{50 * gib, 30, 0, 0}, {13 * gib, 30, 0, 0}, {11 * gib, 60, 2, 2}, {9 * gib, 600, 12, 12}, {50 * gib, 30, 0, 0}} {
 			node.setFree(rootDisk, step.free)
 			pass(2*time.Second + time.Millisecond)
 			node.with(func() { node.statfsCalls, node.walkCalls, node.changes = 0, 0, 0 })

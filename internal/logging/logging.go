@@ -29,24 +29,35 @@ type Logger struct {
 	queue *queue
 }
 
-// New returns a logger for a level and a format, json or text. client-go logs
-// through it too.
-func New(out io.Writer, level, format string) (*Logger, error) {
+// Validate checks the values of --log-level and --log-format.
+func Validate(level, format string) error {
+	_, _, err := parse(level, format)
+	return err
+}
+
+func parse(level, format string) (zapcore.Level, zapcore.Encoder, error) {
 	threshold, err := zapcore.ParseLevel(level)
 	if err != nil {
-		return nil, fmt.Errorf("--log-level: %.64q is not debug, info, warn or error", level)
+		return 0, nil, fmt.Errorf("--log-level: %.64q is not debug, info, warn or error", level)
 	}
 	layout := zap.NewProductionEncoderConfig()
 	layout.EncodeTime, layout.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
 	layout.ConsoleSeparator = " "
-	var encoder zapcore.Encoder
 	switch format {
 	case "json":
-		encoder = zapcore.NewJSONEncoder(layout)
+		return threshold, zapcore.NewJSONEncoder(layout), nil
 	case "text", "console":
-		encoder = zapcore.NewConsoleEncoder(layout)
-	default:
-		return nil, fmt.Errorf("--log-format: %.64q is not json or text", format)
+		return threshold, zapcore.NewConsoleEncoder(layout), nil
+	}
+	return 0, nil, fmt.Errorf("--log-format: %.64q is not json or text", format)
+}
+
+// New returns a logger for a level and a format, json or text. client-go logs
+// through it too.
+func New(out io.Writer, level, format string) (*Logger, error) {
+	threshold, encoder, err := parse(level, format)
+	if err != nil {
+		return nil, err
 	}
 	q := &queue{entries: make(chan entry, queueLines)}
 	go q.drain(out)

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/evictd/evictd/internal/config"
@@ -83,15 +82,23 @@ func (s *step) lastResort(st *Status, episode *Episode, p progress) (forbidden b
 	return false
 }
 
-// reliefIsNear reports whether a pod that matters was killed, and the signal has
-// yet to show it. A second victim now would be one too many.
+// reliefIsNear reports whether enough was killed, and the signal has yet to show
+// it. A second victim now would be one too many. Small pods are enough only if
+// together they also outweigh a second of the fall.
 func (s *step) reliefIsNear(st *Status) bool {
-	return slices.ContainsFunc(s.state.Victims, func(v Victim) bool {
+	var coming signals.Amount
+	for _, v := range s.state.Victims {
 		dying := !v.KilledAt.IsZero() && !v.Judged && s.now.Sub(latest(v.KilledAt, v.FellAt)) <= killSlack
-		matters := v.LastResort || s.usage(st, v.Pod.UID) >= st.Floor() ||
-			v.Signal.Resource() == st.Name.Resource() && v.Held >= st.Floor()
-		return (dying || v.Phase == Pretended) && matters
-	})
+		if !dying && v.Phase != Pretended {
+			continue
+		}
+		holds := s.usage(st, v.Pod.UID)
+		if v.LastResort || holds >= st.Floor() || v.Signal.Resource() == st.Name.Resource() && v.Held >= st.Floor() {
+			return true
+		}
+		coming += holds
+	}
+	return coming >= st.Floor()+signals.Amount(st.Reading.Fall)
 }
 
 // obstacle says what leaves no other way than a kill, or "" if there is one, or

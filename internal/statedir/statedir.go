@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -21,6 +22,9 @@ import (
 // FormatVersion is the version of the state file's format.
 const FormatVersion = 1
 
+// PressureLife is how long saved pressure is believed. The limits expire by themselves.
+const PressureLife = 10 * time.Minute
+
 // ErrLocked means that another process is the agent of this node.
 var ErrLocked = errors.New("another evictd is already running for this node")
 
@@ -29,14 +33,14 @@ type Dir struct {
 	// Identity is the same in every process that uses these files.
 	Identity string
 
-	lock    *os.File
-	path    string
-	cluster string
+	lock  *os.File
+	path  string
+	scope string
 }
 
 // Open locks a node's files. The node's name must be a valid one. State that was
-// saved for another cluster, named by its API server's address, is not loaded.
-func Open(dir, node, cluster string) (*Dir, error) {
+// saved under another scope, such as for another cluster, is not loaded.
+func Open(dir, node, scope string) (*Dir, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -45,7 +49,7 @@ func Open(dir, node, cluster string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Dir{lock: lock, path: stem + ".state", cluster: cluster}
+	d := &Dir{lock: lock, path: stem + ".state", scope: scope}
 	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
 		err = fmt.Errorf("%w: it holds %s", ErrLocked, lock.Name())
 	} else if err == nil {
@@ -71,7 +75,8 @@ func (d *Dir) Close() error { return d.lock.Close() }
 
 type stateFile struct {
 	Version int          `json:"version"`
-	Cluster string       `json:"cluster"`
+	Scope   string       `json:"scope"`
+	Saved   time.Time    `json:"saved"`
 	State   policy.State `json:"state"`
 }
 
@@ -90,8 +95,10 @@ func (d *Dir) Load() (*policy.State, error) {
 		return nil, fmt.Errorf("%s: %w", d.path, err)
 	case file.Version != FormatVersion:
 		return nil, fmt.Errorf("%s has format version %d, and this evictd reads %d", d.path, file.Version, FormatVersion)
-	case file.Cluster != d.cluster:
+	case file.Scope != d.scope:
 		return nil, nil
+	case time.Since(file.Saved) > PressureLife:
+		file.State.Signals, file.State.Episodes = nil, nil
 	}
 	return &file.State, nil
 }
@@ -99,6 +106,6 @@ func (d *Dir) Load() (*policy.State, error) {
 // Save replaces the saved state.
 func (d *Dir) Save(state policy.State) error {
 	return atomicfile.Write(d.path, func(w io.Writer) error {
-		return json.NewEncoder(w).Encode(stateFile{Version: FormatVersion, Cluster: d.cluster, State: state})
+		return json.NewEncoder(w).Encode(stateFile{Version: FormatVersion, Scope: d.scope, Saved: time.Now(), State: state})
 	})
 }

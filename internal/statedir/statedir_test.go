@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/evictd/evictd/internal/policy"
+	"github.com/evictd/evictd/signals"
 )
 
 func open(t *testing.T, dir, node, cluster string) *Dir {
@@ -37,7 +38,7 @@ func TestOneProcessForANode(t *testing.T) {
 }
 
 func TestStateBelongsToItsCluster(t *testing.T) {
-	dir, saved := t.TempDir(), policy.State{BucketFullAt: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}
+	dir, saved := t.TempDir(), policy.State{BucketFullAt: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC), Signals: map[signals.Name]policy.SignalState{signals.PIDAvailable: {Pressure: true}}}
 	d := open(t, dir, "a", "x")
 	if err := d.Save(saved); err != nil {
 		t.Fatal(err)
@@ -53,7 +54,7 @@ func TestStateBelongsToItsCluster(t *testing.T) {
 
 func TestStateFiles(t *testing.T) {
 	for content, want := range map[string]string{
-		`{"version":1,"cluster":"x","state":{"owners":{"u":{"until":"2026-01-02T03:04:05Z","count":2}}}}`: "",
+		`{"version":1,"scope":"x","saved":"2020-01-01T00:00:00Z","state":{"signals":{"pid.available":{"pressure":true}},"owners":{"u":{"until":"2026-01-02T03:04:05Z","count":2}}}}`: "",
 		`{"version":2}`: "format version 2",
 		`{"version":1,`: "unexpected end",
 	} {
@@ -62,7 +63,7 @@ func TestStateFiles(t *testing.T) {
 			t.Fatal(err)
 		}
 		switch state, err := open(t, dir, "a", "x").Load(); {
-		case want == "" && (err != nil || state.Owners["u"].Count != 2), want != "" && (err == nil || !strings.Contains(err.Error(), want)):
+		case want == "" && (err != nil || state.Owners["u"].Count != 2 || len(state.Signals) > 0), want != "" && (err == nil || !strings.Contains(err.Error(), want)):
 			t.Errorf("%s: got %+v, %v", content, state, err)
 		}
 	}

@@ -62,7 +62,6 @@ func TestPressureCgroupV2(t *testing.T) {
 	a, images := deploy.InstallChart(t, l, backToBack).Agent, importImages(t, l)
 	run(t, a, "leaks", testLeaks)
 	run(t, a, "budgets", testBudgets)
-	run(t, a, "no shortage", testNoShortage)
 	run(t, a, "outside pods", testMemoryOutsidePods)
 	run(t, a, "fork bomb", testForkBomb)
 	run(t, a, "images", images.test)
@@ -82,6 +81,7 @@ func TestPressureCgroupV1(t *testing.T) {
 func TestFaults(t *testing.T) {
 	unit := deploy.InstallDeb(t, lab.Boot(t, lab.Options{}))
 	runUnit(t, unit, "soft line", testSoftLine)
+	runUnit(t, unit, "no shortage", testNoShortage)
 	runUnit(t, unit, "no API server", testWithoutAPI)
 	runUnit(t, unit, "broken node", testBrokenNode)
 	runUnit(t, unit, "silent kubelet", testSilentKubelet)

@@ -132,9 +132,10 @@ func testBudgets(c *check) {
 }
 
 // testNoShortage makes memory look low, and the node stall, with no real shortage.
-func testNoShortage(c *check) {
+func testNoShortage(c *check, unit *deploy.Unit) {
+	unit.Reset(c, "evictionHard: {memory.available: 1100Mi}")
 	c.ns.Start(c,
-		lab.Pod{Name: "cache", Held: true, Run: "cache -size 1400Mi -every 1h"},
+		lab.Pod{Name: "cache", Held: true, Run: "cache -size 900Mi -every 1h"},
 		lab.Pod{Name: "thrash", Held: true, Run: "thrash -size 96Mi", Limits: lab.Resources{Memory: 48 * lab.MiB}},
 		lab.Pod{Name: "capped", Held: true, Run: "memory", Limits: lab.Resources{Memory: 48 * lab.MiB}},
 	)
@@ -142,7 +143,7 @@ func testNoShortage(c *check) {
 	c.ns.AwaitSettled(c, "cache")
 	c.ns.Release(c, "thrash")
 	c.await("the cache to be excused", func() error {
-		if s := c.signal(signals.MemoryAvailable); *s.Available >= s.Soft.Value || s.State != report.OK || contains(s.Note, "page cache") != nil {
+		if s := c.signal(signals.MemoryAvailable); *s.Available >= s.Hard.Value || s.State != report.OK || contains(s.Note, "page cache") != nil {
 			return fmt.Errorf("memory is %d: %+v", *s.Available, s)
 		}
 		return nil

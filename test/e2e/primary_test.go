@@ -3,6 +3,7 @@
 package e2e_test
 
 import (
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,7 +40,7 @@ func testPrimary(c *check, unit *deploy.Unit) {
 	c.await("the deletion to be finished, and the controller's taint", func() error {
 		node, err := nodes.Get(c.Context(), name, metav1.GetOptions{})
 		if err != nil || len(c.ns.Pods(c)) > 0 {
-			return fmt.Errorf("the pod is still there (%v)", err)
+			return errors.Join(err, errors.New("the pod is still there"))
 		}
 		return contains(fmt.Sprint(node.Spec.Taints), corev1.TaintNodeMemoryPressure)
 	})

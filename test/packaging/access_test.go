@@ -65,7 +65,7 @@ func (r request) expect(ctx context.Context, client kubernetes.Interface, want v
 	case apierrors.IsForbidden(err) && byPolicy == (want != notInRole) && strings.Contains(err.Error(), string(want)):
 		return nil
 	}
-	return fmt.Errorf("%s %s: got %v, want %q", r.method, r.path, err, want)
+	return fmt.Errorf("%s %s: got %s, want %q", r.method, r.path, fmt.Sprint(err), want)
 }
 
 const (

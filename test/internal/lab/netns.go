@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// AttachEnv, when set to 1, makes Enter and Boot use the lab that another process has shared.
+	// AttachEnv set to 1 makes Enter and Boot use the lab that another process has shared.
 	AttachEnv = "EVICTD_LAB_ATTACH"
 	insideEnv = "EVICTD_LAB_INSIDE"
 )
