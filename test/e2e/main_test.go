@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 // backToBack lets cases follow each other on one agent. Memory and PIDs keep their default lines. Those of the disks
 // are well ahead of the kubelet's, which would otherwise collect the lab's images.
 const backToBack = `
-evictionPressureTransitionPeriod: 3s
+evictionPressureTransitionPeriod: 5s
 rateLimit: {burst: 100}
 evictionHard:
   nodefs.available: 600Mi

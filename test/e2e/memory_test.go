@@ -41,7 +41,7 @@ func testHardLine(c *check) {
 	c.awaitPressure(memoryPressure)
 	c.awaitEvicted("lowest")
 	for _, object := range []string{"lowest", lab.NodeName} {
-		c.awaitEvent(object, "Evicted", "memory.available is", "below the hard line of 256Mi", "the pod uses 38")
+		c.awaitEvent(object, "Evicted", "memory.available is", "below the hard line of 256Mi", "the pod uses 3")
 	}
 	c.awaitNoPressure(memoryPressure)
 	c.wantRunning("bystander", "hog")

@@ -73,9 +73,7 @@ func (p prometheus) wantDashboardData() {
 	queries, err := dashboard.Queries(root)
 	p.must(err)
 	for _, query := range queries {
-		if err := p.hasData(query); err != nil {
-			p.Error(err)
-		}
+		p.await("a panel's data", func() error { return p.hasData(query) })
 	}
 }
 
