@@ -45,7 +45,7 @@ func fillDisk(t *testing.T, unit *deploy.Unit, s *series, runs int, period time.
 		unit.RestoreImages(t)
 		others.restore(t)
 		name, began := fmt.Sprint("filler-", s.runs), time.Now()
-		others.ns.Start(t, lab.Pod{Name: name, Held: true, Run: fmt.Sprintf("fill -until-available %v", diskLine-overshoot)})
+		others.start(t, lab.Pod{Name: name, Held: true, Run: fmt.Sprintf("fill -until-available %v", diskLine-overshoot)})
 		p := unit.Probe(t, probe.Lines{Disk: diskLine})
 		randomPhase(period)
 		others.ns.Release(t, name)
@@ -60,6 +60,7 @@ func fillDisk(t *testing.T, unit *deploy.Unit, s *series, runs int, period time.
 		report := p.Report(t)
 		crossed := time.Now().Add(-report.Sampled.Sub(report.Disk.Episodes[0].Crossed))
 		s.times = append(s.times, evicted.Sub(crossed))
+		s.oomKills += min(len(report.OOMKills), 1)
 		t.Logf("%v to the eviction", evicted.Sub(crossed))
 		wait.Eventually(t, patience, "the space to come back", func() error {
 			if disk := p.Report(t).Disk; disk.Last < disk.First-overshoot {

@@ -12,12 +12,9 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/evictd/evictd/packaging/dist"
 	"github.com/evictd/evictd/test/internal/deploy"
 	"github.com/evictd/evictd/test/internal/lab"
-	"github.com/evictd/evictd/test/internal/wait"
 )
 
 const (
@@ -96,55 +93,3 @@ func compare(t *testing.T, all []*series, workload, peer string, factor float64)
 
 // randomPhase keeps the runs from falling in step with a contender's period.
 func randomPhase(period time.Duration) { time.Sleep(rand.N(period)) }
-
-// bystanders are small pods that should outlive every run.
-type bystanders struct {
-	lab     *lab.Lab
-	ns      *lab.Namespace
-	names   []string
-	started int
-}
-
-const bystanderCount = 3
-
-// restore waits until the kubelet admits pods again, and replaces those that were lost.
-func (b *bystanders) restore(t *testing.T) {
-	t.Helper()
-	wait.Eventually(t, patience, "the node to recover", func() error {
-		for _, c := range b.lab.Node(t).Status.Conditions {
-			kubelets := slices.Contains([]corev1.NodeConditionType{corev1.NodeReady, corev1.NodeMemoryPressure, corev1.NodeDiskPressure}, c.Type)
-			if kubelets && (c.Status == corev1.ConditionTrue) != (c.Type == corev1.NodeReady) {
-				return fmt.Errorf("%s is %s", c.Type, c.Status)
-			}
-		}
-		return nil
-	})
-	var pods []lab.Pod
-	for ; len(b.names) < bystanderCount; b.started++ {
-		pods = append(pods, lab.Pod{Name: fmt.Sprint("bystander-", b.started), Run: "idle -hold 32Mi"})
-		b.names = append(b.names, pods[len(pods)-1].Name)
-	}
-	b.ns.Start(t, pods...)
-}
-
-// lost counts those that have stopped since restore.
-func (b *bystanders) lost(t *testing.T) int {
-	t.Helper()
-	pods := b.ns.Pods(t)
-	b.names = slices.DeleteFunc(b.names, func(name string) bool { return stopped(pods[name]) })
-	return bystanderCount - len(b.names)
-}
-
-func stopped(pod *corev1.Pod) bool {
-	return pod == nil || pod.DeletionTimestamp != nil || pod.Status.Phase != corev1.PodRunning
-}
-
-func awaitGone(t *testing.T, ns *lab.Namespace, name string) {
-	t.Helper()
-	wait.Eventually(t, patience, name+" to end", func() error {
-		if pod := ns.Pods(t)[name]; pod != nil && pod.Status.Phase == corev1.PodRunning {
-			return fmt.Errorf("it is running")
-		}
-		return nil
-	})
-}

@@ -3,6 +3,7 @@
 package bench_test
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/evictd/evictd/test/internal/deploy"
 	"github.com/evictd/evictd/test/internal/lab"
 	"github.com/evictd/evictd/test/internal/probe"
+	"github.com/evictd/evictd/test/internal/wait"
 )
 
 const (
@@ -17,6 +19,8 @@ const (
 	evictdLine = 256 * lab.MiB
 	// overshoot is how far the step goes past a line.
 	overshoot = 40 * lab.MiB
+	// lasting is how long a recovery must hold while the hog runs: more than the kubelet's period.
+	lasting = 15 * time.Second
 
 	step     = "step"
 	leak     = "leak, 100 MiB/s"
@@ -107,7 +111,7 @@ func benchMemory(t *testing.T, unit *deploy.Unit) {
 
 func (c contender) runOnce(t *testing.T, others *bystanders, hog lab.Pod, s *series) {
 	others.restore(t)
-	others.ns.Start(t, hog)
+	others.start(t, hog)
 	lines := probe.Lines{Memory: c.line}
 	if c.byKernel {
 		lines = probe.Lines{MemAvailable: c.line}
@@ -116,14 +120,13 @@ func (c contender) runOnce(t *testing.T, others *bystanders, hog lab.Pod, s *ser
 	defer p.Stop()
 	randomPhase(c.period)
 	others.ns.Release(t, hog.Name)
-	awaitGone(t, others.ns, hog.Name)
+	c.awaitEnd(t, others.ns, hog.Name, p)
 
 	report := p.Report(t)
-	trace := report.Memory
-	if c.byKernel {
-		trace = report.MemAvailable
+	if c.trace(report).Below() {
+		t.Fatal("the hog has ended, and memory is still below the line")
 	}
-	took, crossed := trace.Recovery()
+	took, crossed := c.trace(report).Recovery()
 	if crossed {
 		s.times = append(s.times, took)
 	}
@@ -131,4 +134,34 @@ func (c contender) runOnce(t *testing.T, others *bystanders, hog lab.Pod, s *ser
 	s.bystandersLost += others.lost(t)
 	t.Logf("%v below the line, MemAvailable down to %d MiB, %d OOM kills, the probe's longest gap %v",
 		took, report.MemAvailable.Minimum/lab.MiB, len(report.OOMKills), report.LongestGap)
+	others.remove(t, hog.Name)
+}
+
+func (c contender) trace(report *probe.Report) *probe.Trace {
+	if c.byKernel {
+		return &report.MemAvailable
+	}
+	return &report.Memory
+}
+
+// awaitEnd waits until the hog has ended, or the loss of bystanders has brought a recovery that lasts. The hog may
+// then drift over the line minutes later, which must not count against the contender.
+func (c contender) awaitEnd(t *testing.T, ns *lab.Namespace, hog string, p *lab.Probe) {
+	t.Helper()
+	// A report costs the node some CPU, so none is asked for while a quick contender is at work.
+	nextReport := time.Now().Add(lasting)
+	wait.Eventually(t, patience, hog+" to end", func() error {
+		if ended(ns.Pods(t)[hog]) {
+			return nil
+		}
+		if time.Now().After(nextReport) {
+			nextReport = time.Now().Add(time.Second)
+			report := p.Report(t)
+			trace := c.trace(report)
+			if _, recovered := trace.Recovery(); recovered && report.Sampled.Sub(trace.Episodes[len(trace.Episodes)-1].Recovered) > lasting {
+				return nil
+			}
+		}
+		return errors.New("it is running")
+	})
 }
