@@ -70,7 +70,7 @@ func testWithoutAPI(c *check, unit *deploy.Unit) {
 		return nil
 	})
 	c.must(errors.Join(err, c.agent.StartAPIServer(c.Context())))
-	c.awaitEvent("leak", "LastResortKill", "api_unavailable")
+	c.awaitLastResort("leak", "api_unavailable")
 	c.awaitStopped("leak")
 	c.wantRunning("bystander", "spared")
 	c.wantNoOOMKill()

@@ -110,6 +110,13 @@ func (c *check) awaitStopped(name string) {
 	})
 }
 
+// awaitLastResort logs the event, which says how much was left: the figure by which the trigger is tuned.
+func (c *check) awaitLastResort(name, why string) {
+	c.Helper()
+	c.awaitEvent(name, "LastResortKill", why)
+	c.Log(c.agent.Events(c, name, "LastResortKill", c.began))
+}
+
 func testBudgets(c *check) {
 	hog := lab.Pod{Name: "hog", Priority: 100, Held: true, Run: "memory -mem-available -until-available 350Mi -then 120Mi", Requests: lab.Resources{Memory: 1400 * lab.MiB}}
 	c.ns.Start(c, hog, leak("leak", "100Mi"),
@@ -125,7 +132,7 @@ func testBudgets(c *check) {
 	// Now every candidate is under the spent budget.
 	c.sh("kill -9 $(pgrep -f '^/workload.*" + c.ns.Name + "[.]hog[.]settled')")
 	c.ns.Release(c, "leak")
-	c.awaitEvent("leak", "LastResortKill", "last resort")
+	c.awaitLastResort("leak", "last resort")
 	c.awaitRelief(signals.MemoryAvailable)
 	c.wantRunning("guarded")
 	c.wantNoOOMKill()
