@@ -36,8 +36,9 @@ func decider(b *testing.B, count int) func() time.Duration {
 }
 
 // BenchmarkDecision alternates between 110 and 1,100 pods, so that both meet the
-// same load on the machine. The ratio should be at most 15.
+// same load on the machine.
 func BenchmarkDecision(b *testing.B) {
+	const maxRatio = 15
 	decideSmall, decideLarge := decider(b, 110), decider(b, 1100)
 	var small, large time.Duration
 	for b.Loop() {
@@ -50,5 +51,9 @@ func BenchmarkDecision(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(small)/float64(b.N), "ns/110pods")
 	b.ReportMetric(float64(large)/float64(b.N), "ns/1100pods")
-	b.ReportMetric(float64(large)/float64(small), "ratio")
+	ratio := float64(large) / float64(small)
+	b.ReportMetric(ratio, "ratio")
+	if ratio > maxRatio {
+		b.Errorf("ten times the pods took %.1f times as long", ratio)
+	}
 }
