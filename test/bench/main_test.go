@@ -74,17 +74,19 @@ func seconds(d time.Duration) string { return fmt.Sprintf("%.3g s", d.Seconds())
 // compare checks that a peer's median is at least factor times evictd's. A series that -run left out is not compared.
 func compare(t *testing.T, all []*series, workload, peer string, factor float64) {
 	t.Helper()
-	medians := map[string]time.Duration{}
-	for _, s := range all {
-		if s.workload == workload && len(s.times) > 0 {
-			medians[s.contender] = s.median()
+	var both []*series
+	for _, contender := range []string{peer, "evictd"} {
+		i := slices.IndexFunc(all, func(s *series) bool { return s.workload == workload && s.contender == contender })
+		if i < 0 {
+			return
 		}
+		if len(all[i].times) == 0 {
+			t.Errorf("%s: %s has no time to compare", workload, contender)
+			return
+		}
+		both = append(both, all[i])
 	}
-	if medians[peer] == 0 || medians["evictd"] == 0 {
-		t.Logf("%s: no times to compare for %s", workload, peer)
-		return
-	}
-	ratio := float64(medians[peer]) / float64(medians["evictd"])
+	ratio := float64(both[0].median()) / float64(both[1].median())
 	fmt.Printf("%s: %s takes %.2f times as long as evictd (target: %g)\n", workload, peer, ratio, factor)
 	if ratio < factor {
 		t.Errorf("the target against %s is missed", peer)
