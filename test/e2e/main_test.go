@@ -52,6 +52,7 @@ func TestCoreCgroupV2(t *testing.T) {
 
 func TestCoreCgroupV1(t *testing.T) {
 	l := lab.Boot(t, lab.Options{Cgroup: lab.CgroupV1, ImageFS: true})
+	t.Run("kernel patching", func(t *testing.T) { testKernelPatching(t, l) })
 	a := deploy.InstallChart(t, l, backToBack).Agent
 	run(t, a, "signals", testSignalsMatchTheKubelet)
 	run(t, a, "hard line", testHardLine)

@@ -13,9 +13,10 @@ func (l *Lab) startVM(t T, disks guestdisk.Disks) *process.Process {
 	t.Helper()
 	qemu, err := tools.Find(t.Context(), tools.QEMU)
 	must(t, err)
-	addrs, err := process.FreeAddrs(1)
+	addrs, err := process.FreeAddrs(3)
 	must(t, err)
 	l.sshAddr, l.sshKey = addrs[0], disks.SSHKey
+	monitor, debugger := addrs[1], addrs[2]
 
 	// Translated code is cached by address, so without norandmaps every exec has its libraries translated anew.
 	kernelArgs := "root=/dev/nvme0n1 rootfstype=ext4 rootwait rw console=ttyS0 quiet panic=-1 " +
@@ -29,6 +30,7 @@ func (l *Lab) startVM(t T, disks guestdisk.Disks) *process.Process {
 	}
 	args := []string{
 		"-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
+		"-monitor", fmt.Sprintf("tcp:%s,server=on,wait=off,nodelay=on", monitor), "-gdb", "tcp:" + debugger.String(),
 		// Five-level paging makes each emulated TLB miss dearer, and ERMS makes the kernel copy byte by byte.
 		"-accel", "tcg,thread=multi", "-cpu", "max,la57=off,erms=off,smap=off,pku=off", "-smp", "2", "-m", "2048",
 		"-kernel", disks.Kernel, "-append", kernelArgs,
@@ -44,6 +46,7 @@ func (l *Lab) startVM(t T, disks guestdisk.Disks) *process.Process {
 	vm, err := process.Start(l.consolePath(), qemu, args...)
 	must(t, err)
 	t.Cleanup(vm.Kill)
+	go l.unstick(vm, monitor, debugger)
 	return vm
 }
 
