@@ -56,7 +56,8 @@ func newExplainCommand(o *options) *cobra.Command {
 	var query report.Query
 	command := &cobra.Command{
 		Use: "explain", Short: "Say who would go next, and why each other pod would not", Args: cobra.NoArgs,
-		Long:    "Rank the node's pods for each signal, with a verdict and its reason. It changes nothing." + sourceHelp,
+		Long: "Rank the node's pods for each signal, with a verdict and its reason. It changes nothing.\n" +
+			"For a signal that is clear of its lines, it shows what would happen if one were met." + sourceHelp,
 		Example: "  evictd explain --need 2Gi --signal memory.available",
 		RunE: func(command *cobra.Command, _ []string) error {
 			if _, err := query.Parse(); err != nil {

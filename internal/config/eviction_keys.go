@@ -29,32 +29,32 @@ type EvictionKey struct {
 func EvictionKeys() []EvictionKey {
 	return []EvictionKey{{
 		Key: "evictionHard", Flag: "eviction-hard", operator: "<",
-		Usage: "hard lines, such as memory.available<400Mi,nodefs.available<12%",
+		Usage: "hard `lines`, such as memory.available<400Mi,nodefs.available<12%",
 		setSignal: func(c *Config, name signals.Name, text, origin string) error {
 			return store(c.Hard, name, text, origin, parseLine)
 		},
 	}, {
 		Key: "evictionSoft", Flag: "eviction-soft", operator: "<",
-		Usage: "soft lines, such as memory.available<1Gi",
+		Usage: "soft `lines`, such as memory.available<1Gi",
 		setSignal: func(c *Config, name signals.Name, text, origin string) error {
 			return store(c.Soft, name, text, origin, parseLine)
 		},
 	}, {
 		Key: "evictionSoftGracePeriod", Flag: "eviction-soft-grace-period", operator: "=",
-		Usage: "how long each soft line must be met, such as memory.available=1m30s",
+		Usage: "`periods` for which the soft lines must be met, such as memory.available=1m30s",
 		setSignal: func(c *Config, name signals.Name, text, _ string) (err error) {
 			c.SoftGrace[name], err = yamldoc.Duration(text)
 			return err
 		},
 	}, {
 		Key: "evictionMinimumReclaim", Flag: "eviction-minimum-reclaim", operator: "=",
-		Usage: "how far past its line each signal must recover, such as memory.available=100Mi",
+		Usage: "`amounts` by which the signals must clear their lines, such as memory.available=100Mi",
 		setSignal: func(c *Config, name signals.Name, text, origin string) error {
 			return store(c.MinReclaim, name, text, origin, parseMinReclaim)
 		},
 	}, {
 		Key: "evictionMaxPodGracePeriod", Flag: "eviction-max-pod-grace-period",
-		Usage: "the most seconds that a soft eviction gives a pod to stop; negative for the pod's own (default 60)",
+		Usage: "the most `seconds` that a soft eviction gives a pod to stop; negative for the pod's own (default 60)",
 		set: func(c *Config, text string) (err error) {
 			if seconds, err := strconv.ParseInt(text, 10, 25); err == nil {
 				c.MaxPodGrace = time.Duration(seconds) * time.Second
@@ -67,7 +67,7 @@ func EvictionKeys() []EvictionKey {
 		},
 	}, {
 		Key: "evictionPressureTransitionPeriod", Flag: "eviction-pressure-transition-period",
-		Usage: "how long a condition stays after its lines are clear (default 5m)",
+		Usage: "`period` for which a condition stays after its lines are clear (default 5m)",
 		set: func(c *Config, text string) (err error) {
 			if c.Transition, err = yamldoc.Duration(text); c.Transition == 0 {
 				c.Transition = defaultTransition // kubeadm writes 0s for the default

@@ -38,11 +38,23 @@ func New() *Timeline {
 	return &Timeline{Evictions: []Eviction{}, Entries: []Entry{}, gone: map[signals.PodUID]bool{}}
 }
 
-// Add appends the notices of one step, taken that long after the start.
+// Add appends the notices of one step, taken that long after the start. A step
+// can learn of an eviction and of its effect at once, and the effect is told last.
 func (t *Timeline) Add(after time.Duration, notices ...policy.Notice) {
 	at := float64(after.Milliseconds()) / 1000
-	for _, n := range notices {
-		t.Entries = append(t.Entries, Entry{AtSeconds: at, Notice: n})
+	causes := 0
+	for i, n := range notices {
+		if n.Event == policy.Evicted || n.Event == policy.Killed {
+			causes = i + 1
+		}
+	}
+	var effects []Entry
+	for i, n := range notices {
+		if entry := (Entry{AtSeconds: at, Notice: n}); n.Event == policy.LinesClear && i < causes {
+			effects = append(effects, entry)
+		} else {
+			t.Entries = append(t.Entries, entry)
+		}
 		lastResort := n.Event == policy.Killed && n.Kill == policy.LastResort
 		if (lastResort || n.Event == policy.Evicted) && !t.gone[n.Pod.UID] {
 			t.gone[n.Pod.UID] = true
@@ -51,6 +63,7 @@ func (t *Timeline) Add(after time.Duration, notices ...policy.Notice) {
 			})
 		}
 	}
+	t.Entries = append(t.Entries, effects...)
 }
 
 // Pods returns the names of the pods that went, in order.

@@ -15,6 +15,8 @@ var verdictColours = map[policy.Verdict]colour{
 	policy.VerdictNext: red, policy.VerdictBlocked: yellow, policy.VerdictLeaving: yellow, policy.VerdictProtected: faint,
 }
 
+var countNouns = map[signals.Resource]string{signals.Inodes: " inodes", signals.PIDs: " PIDs"}
+
 // Explanation shows each signal's ranking. A signal that measures the same pods as
 // an earlier one, and is not under pressure, gets one line.
 func Explanation(style Style, e *report.Explanation) string {
@@ -42,9 +44,13 @@ func Explanation(style Style, e *report.Explanation) string {
 	return strings.TrimRight(p.String(), "\n") + "\n"
 }
 
+func lineMet(c *report.Choice) bool {
+	return c.State == report.BelowHard || c.State == report.BelowSoft
+}
+
 func headline(c *report.Choice) string {
 	format, where := c.Name.Resource().Format, "clear of its lines"
-	if c.State == report.BelowHard || c.State == report.BelowSoft {
+	if lineMet(c) {
 		where = fmt.Sprintf("and its %s line is met", c.State)
 	}
 	return fmt.Sprintf("%s is %s, %s.", c.Name, format(*c.Available), where)
@@ -72,8 +78,12 @@ func nextNames(c *report.Choice) string {
 
 func (p *page) choice(c *report.Choice) {
 	format := c.Name.Resource().Format
-	p.say(bold, fmt.Sprintf("%s To free %s: %s.", headline(c), format(c.Need), nextNames(c)))
-	if c.Hold != nil {
+	need := format(c.Need) + countNouns[c.Name.Resource()]
+	p.say(bold, fmt.Sprintf("%s To free %s: %s.", headline(c), need, nextNames(c)))
+	switch {
+	case c.Hold != nil && !lineMet(c):
+		p.say(faint, fmt.Sprintf("If a line were met, evictd would report: %s", c.Hold.Why))
+	case c.Hold != nil:
 		p.say(yellow, c.Hold.Why)
 	}
 	for _, item := range c.Reclaim {

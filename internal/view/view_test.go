@@ -54,6 +54,18 @@ func TestEveryWidthFitsAndTextStaysText(t *testing.T) {
 	}
 }
 
+func TestAHoldWithNoPressureIsHypothetical(t *testing.T) {
+	for state, want := range map[report.State]string{
+		report.OK:        "To free 157 PIDs: nobody.\nIf a line were met, evictd would report: Holding.\n",
+		report.BelowHard: "To free 157 PIDs: nobody.\nHolding.\n",
+	} {
+		pids := report.Signal{Name: signals.PIDAvailable, State: state, Available: new(signals.Amount(900)), Hold: &policy.Hold{Why: "Holding."}}
+		if got := Explanation(Style{}, &report.Explanation{Signals: []report.Choice{{Signal: pids, Need: 157}}}); !strings.HasSuffix(got, want) {
+			t.Errorf("%s: got %q, want it to end in %q", state, got, want)
+		}
+	}
+}
+
 func TestWatchIntoAPipe(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 2500*time.Millisecond)

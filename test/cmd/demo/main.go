@@ -49,7 +49,7 @@ func demo(t lab.T) {
 	)
 	say("evictd status")
 	show(agent.Exec(t, "status"))
-	say("evictd explain --signal memory.available")
+	say("evictd explain --signal memory.available, while nothing grows")
 	show(agent.Exec(t, "explain", "--signal", "memory.available"))
 
 	say("importer now leaks 100 MiB a second, and ignores SIGTERM.")
@@ -69,6 +69,7 @@ func demo(t lab.T) {
 	})
 	say("evictd evicted it through the Eviction API, and said why:")
 	show(events[0])
+	show("It went ahead of web and cache because it was growing, and would have taken what they hold within seconds.")
 	wait.Eventually(t, patience, "the memory to come back", func() error {
 		report := p.Report(t)
 		took, recovered := report.MemAvailable.Recovery()
