@@ -40,6 +40,9 @@ const (
 	BelowHard   State = "hard"
 )
 
+// LineMet reports whether a hard or a soft line is met.
+func (s State) LineMet() bool { return s == BelowHard || s == BelowSoft }
+
 // Signal has an Error and no numbers, or numbers and no Error.
 type Signal struct {
 	Name      signals.Name    `json:"name"`

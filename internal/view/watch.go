@@ -62,7 +62,7 @@ func Watch(ctx context.Context, out io.Writer, source report.Source) error {
 // nextVictims asks about memory, and about any other signal that is past a line.
 func nextVictims(ctx context.Context, source report.Source, status *report.Status) (lines []string) {
 	for _, s := range status.Signals {
-		pressed := (s.State == report.BelowHard || s.State == report.BelowSoft) && s.SameAs == ""
+		pressed := s.State.LineMet() && s.SameAs == ""
 		if !pressed && s.Name != signals.MemoryAvailable {
 			continue
 		}
