@@ -22,16 +22,14 @@ func xOf(d time.Duration) float64 {
 	return chartLeft + decade*min(max(math.Log10(d.Seconds())+2, 0), decades+0.3)
 }
 
-// drawChart plots each run, for the workloads that the peers ran too. It leaves the file alone after a partial run.
+// drawChart plots each run. It leaves the file alone after a partial run.
 func drawChart(t *testing.T, all []*series) {
-	for _, c := range contenders(nil) {
-		if !slices.ContainsFunc(all, func(s *series) bool { return s.contender == c.name && s.workload == leak }) {
-			return
-		}
+	if *checkout != root || slices.ContainsFunc(all, func(s *series) bool { return len(s.times) == 0 }) {
+		return
 	}
 	var body strings.Builder
 	y := 24
-	fmt.Fprintf(&body, `<text x="10" y="%d" font-weight="bold">From crossing the threshold to memory recovered: each run, and the median</text>`+"\n", y)
+	fmt.Fprintf(&body, `<text x="10" y="%d" font-weight="bold">From crossing the threshold to 200Mi above it: each run, and the median</text>`+"\n", y)
 	for _, workload := range []string{step, leak} {
 		y += rowHeight + 6
 		fmt.Fprintf(&body, `<text x="10" y="%d" font-weight="bold">%s</text>`+"\n", y, workload)
@@ -55,20 +53,17 @@ func drawChart(t *testing.T, all []*series) {
 }
 
 func drawSeries(out *strings.Builder, s *series, y int) {
-	colour, remark := "#777", "never crossed"
-	if s.contender == "evictd" {
+	colour, remark := "#777", seconds(median(s.times))
+	if s.contender == evictd {
 		colour = "#1a66c2"
 	}
 	fmt.Fprintf(out, `<text x="%d" y="%d" text-anchor="end">%s</text>`+"\n", chartLeft-10, y, s.contender)
 	for _, took := range s.times {
 		fmt.Fprintf(out, `<circle cx="%.1f" cy="%d" r="4" fill="%s" fill-opacity="0.5"/>`+"\n", xOf(took), y-4, colour)
 	}
-	if len(s.times) > 0 {
-		remark = seconds(s.median())
-		fmt.Fprintf(out, `<path d="M%.1f %dv18" stroke="%s" stroke-width="2"/>`+"\n", xOf(s.median()), y-13, colour)
-	}
+	fmt.Fprintf(out, `<path d="M%.1f %dv18" stroke="%s" stroke-width="2"/>`+"\n", xOf(median(s.times)), y-13, colour)
 	if s.oomKills > 0 {
-		remark += fmt.Sprintf(`<tspan fill="#c22">, OOM kill in %d of %d</tspan>`, s.oomKills, s.runs)
+		remark += fmt.Sprintf(`<tspan fill="#c22">, OOM kill in %d of %d</tspan>`, s.oomKills, len(s.times))
 	}
 	fmt.Fprintf(out, `<text x="%d" y="%d" text-anchor="end">%s</text>`+"\n", chartWidth-10, y, remark)
 }

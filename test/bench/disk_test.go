@@ -19,38 +19,36 @@ const (
 	fillEmptyDir  = "fill an emptyDir"
 )
 
-func benchDisk(t *testing.T, unit *deploy.Unit) {
+func benchDisk(t *testing.T, l *lab.Lab) {
 	threshold := fmt.Sprintf("evictionHard: {nodefs.available: %v}\n", diskThreshold)
-	evictd, kubelet := &series{contender: "evictd", workload: fillEmptyDir}, &series{contender: "kubelet", workload: fillEmptyDir}
-	t.Run("evictd", func(t *testing.T) {
-		startEvictd(t, unit, threshold)
-		fillDisk(t, unit, evictd, *evictdRuns, 2*time.Second)
+	ours, theirs := &series{contender: evictd, workload: fillEmptyDir}, &series{contender: kubelet, workload: fillEmptyDir}
+	t.Run(evictd, func(t *testing.T) {
+		installEvictd(t, l, threshold)
+		fillDisk(t, l, ours, *evictdRuns, 2*time.Second)
 	})
-	t.Run("kubelet", func(t *testing.T) {
-		unit.ConfigureKubelet(t, threshold)
-		fillDisk(t, unit, kubelet, *peerRuns, 10*time.Second)
+	t.Run(kubelet, func(t *testing.T) {
+		l.ConfigureKubelet(t, threshold)
+		fillDisk(t, l, theirs, *peerRuns, 10*time.Second)
 	})
-	all := []*series{evictd, kubelet}
-	printTable("From the disk threshold to the eviction", all)
-	compare(t, all, fillEmptyDir, "kubelet", 5)
-	if evictd.bystandersLost > 0 {
-		t.Errorf("evictd lost %d bystanders", evictd.bystandersLost)
+	printTable("From the disk threshold to the eviction", []*series{ours, theirs})
+	if compare(t, theirs, ours, 5); ours.bystandersLost > 0 {
+		t.Errorf("evictd lost %d bystanders", ours.bystandersLost)
 	}
 }
 
-func fillDisk(t *testing.T, unit *deploy.Unit, s *series, runs int, period time.Duration) {
-	others := &bystanders{lab: unit.Lab, ns: unit.Namespace(t)}
-	for ; s.runs < runs; s.runs++ {
-		unit.RestoreImages(t)
+func fillDisk(t *testing.T, l *lab.Lab, s *series, runs int, period time.Duration) {
+	others, node := &bystanders{lab: l, ns: l.Namespace(t)}, deploy.Agent{Lab: l}
+	for run := range runs {
+		l.RestoreImages(t)
 		others.restore(t)
-		name, began := fmt.Sprint("filler-", s.runs), time.Now()
+		name, began := fmt.Sprint("filler-", run), time.Now()
 		others.start(t, lab.Pod{Name: name, Held: true, Run: fmt.Sprintf("fill -until-available %v", diskThreshold-overshoot)})
-		p := unit.Probe(t, probe.Thresholds{Disk: diskThreshold})
+		p := l.Probe(t, probe.Thresholds{Disk: diskThreshold})
 		randomPhase(period)
 		others.ns.Release(t, name)
 		// The kubelet posts its event before it stops the pod.
 		wait.Eventually(t, patience, "the eviction", func() error {
-			if !stopped(others.ns.Pods(t)[name]) && len(unit.Events(t, name, "Evicted", began)) == 0 {
+			if !stopped(others.ns.Pods(t)[name]) && len(node.Events(t, name, "Evicted", began)) == 0 {
 				return errors.New("the pod is running")
 			}
 			return nil

@@ -7,52 +7,53 @@ import (
 	"testing"
 	"time"
 
-	"github.com/evictd/evictd/test/internal/deploy"
 	"github.com/evictd/evictd/test/internal/lab"
 )
 
 const (
 	idlePods = 30
-	// idleTime covers the slowest of both agents' periodic jobs.
-	idleTime = 60 * time.Second
+	// idleTime covers the periodic jobs of both agents, and Go's periodic collection.
+	idleTime = 2 * time.Minute
+
+	memoryTarget, cpuTarget = 0.25, 0.02
 )
 
-// usage is what a service has used.
+// usage is what a program has used.
 type usage struct {
 	resident lab.Amount
 	cpu      time.Duration
 }
 
-func usageOf(t *testing.T, l *lab.Lab, service string) (u usage) {
+func usageOf(t *testing.T, l *lab.Lab, program string) (u usage) {
 	t.Helper()
-	out := l.Run(t, fmt.Sprintf(`awk '/^VmRSS/ { print $2 * 1024 }' /proc/$(pidof %s)/status
-		systemctl show --value --property=CPUUsageNSec %[1]s`, service))
+	out := l.Run(t, fmt.Sprintf(`cd /proc/$(pidof %s)
+		awk '/^VmRSS/ { print $2 * 1024 }' status
+		awk '/^usage_usec/ { print $2 "000" }' "/sys/fs/cgroup$(cut -d: -f3- cgroup)/cpu.stat"`, program))
 	if _, err := fmt.Sscan(out, (*int64)(&u.resident), (*int64)(&u.cpu)); err != nil {
 		t.Fatalf("%q: %v", out, err)
 	}
 	return u
 }
 
-func benchFootprint(t *testing.T, unit *deploy.Unit) {
-	unit.Reset(t, "")
-	t.Cleanup(func() { unit.Stop(t) })
-	ns := unit.Namespace(t)
+func benchFootprint(t *testing.T, l *lab.Lab) {
+	installEvictd(t, l, "")
+	ns := l.Namespace(t)
 	pods := lab.Pod{Name: "idle"}.Times(idlePods)
 	for ; len(pods) > 0; pods = pods[10:] {
 		ns.Start(t, pods[:10]...)
 	}
 	time.Sleep(15 * time.Second)
-	kubeletBefore, evictdBefore := usageOf(t, unit.Lab, "kubelet"), usageOf(t, unit.Lab, "evictd")
+	theirsBefore, oursBefore := usageOf(t, l, kubelet), usageOf(t, l, evictd)
 	time.Sleep(idleTime)
-	kubelet, evictd := usageOf(t, unit.Lab, "kubelet"), usageOf(t, unit.Lab, "evictd")
-	kubelet.cpu -= kubeletBefore.cpu
-	evictd.cpu -= evictdBefore.cpu
+	theirs, ours := usageOf(t, l, kubelet), usageOf(t, l, evictd)
+	theirs.cpu -= theirsBefore.cpu
+	ours.cpu -= oursBefore.cpu
 
-	memory, cpu := float64(evictd.resident)/float64(kubelet.resident), float64(evictd.cpu)/float64(kubelet.cpu)
+	memory, cpu := float64(ours.resident)/float64(theirs.resident), float64(ours.cpu)/float64(theirs.cpu)
 	fmt.Printf("\n| Idle, with %d pods | evictd | kubelet | Ratio | Target |\n|---|--:|--:|--:|--:|\n", idlePods)
-	fmt.Printf("| Resident memory | %d MiB | %d MiB | %.2f | 0.5 |\n", evictd.resident/lab.MiB, kubelet.resident/lab.MiB, memory)
-	fmt.Printf("| Share of a CPU | %.2f%% | %.1f%% | %.3f | 0.1 |\n\n", 100*float64(evictd.cpu)/float64(idleTime), 100*float64(kubelet.cpu)/float64(idleTime), cpu)
-	if memory > 0.5 || cpu > 0.1 {
+	fmt.Printf("| Resident memory | %.1f MiB | %d MiB | %.3f | %g |\n", float64(ours.resident)/float64(lab.MiB), theirs.resident/lab.MiB, memory, memoryTarget)
+	fmt.Printf("| Share of a CPU | %.2f%% | %.1f%% | %.3f | %g |\n\n", 100*float64(ours.cpu)/float64(idleTime), 100*float64(theirs.cpu)/float64(idleTime), cpu, cpuTarget)
+	if memory > memoryTarget || cpu > cpuTarget {
 		t.Error("a target is missed")
 	}
 }

@@ -13,21 +13,26 @@ import (
 )
 
 // benchNotice counts the runs in which a leak that needs 5 s after SIGTERM gets them.
-func benchNotice(t *testing.T, unit *deploy.Unit) {
+func benchNotice(t *testing.T, l *lab.Lab) {
 	table := "\n| Clean exit | Leak | Runs | Exited with 0 | Runs with an OOM kill | Bystanders lost |\n|---|---|--:|--:|--:|--:|\n"
-	for _, c := range []contender{
-		{name: "evictd", runs: *evictdRuns, start: func(t *testing.T) { startEvictd(t, unit, "") }},
-		{name: "earlyoom", runs: *peerRuns, start: func(t *testing.T) {
+	var chart *deploy.Chart
+	for _, c := range []struct {
+		name  string
+		runs  int
+		start func(*testing.T)
+	}{
+		{evictd, *evictdRuns, func(t *testing.T) { chart = installEvictd(t, l, "") }},
+		{earlyoom, *peerRuns, func(t *testing.T) {
 			// Its gentlest: SIGTERM at the threshold, and SIGKILL only at evictd's own floor.
-			unit.Start(t, "earlyoom", fmt.Sprintf("exec earlyoom -r 0 -p -M %d,%d", leaks.Threshold/lab.KiB, 96*lab.MiB/lab.KiB))
+			l.Start(t, earlyoom, fmt.Sprintf("exec earlyoom -r 0 -p -M %d,%d", leaks.Threshold/lab.KiB, 96*lab.MiB/lab.KiB))
 		}},
-		{name: sameThreshold, runs: *peerRuns, start: func(t *testing.T) { setKubeletThreshold(t, unit, leaks.Threshold) }},
+		{kubelet, *peerRuns, func(t *testing.T) { setKubeletThreshold(t, l, leaks.Threshold) }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			c.start(t)
-			others := &bystanders{lab: unit.Lab, ns: unit.Namespace(t)}
+			others := &bystanders{lab: l, ns: l.Namespace(t)}
 			others.restore(t)
-			unit.Ballast(t, leaks.Threshold+500*lab.MiB)
+			l.Ballast(t, leaks.Threshold+500*lab.MiB)
 			for i, runtime := range []leaks.Runtime{leaks.C, leaks.Go} {
 				t.Run(string(runtime), func(t *testing.T) {
 					var clean, oomKills, lost int
@@ -36,8 +41,8 @@ func benchNotice(t *testing.T, unit *deploy.Unit) {
 						clean, oomKills, lost = clean+count(end.Clean), oomKills+count(len(report.OOMKills) > 0), lost+others.lost(t)
 					}
 					table += fmt.Sprintf("| %s | %s | %d | %d | %d | %d |\n", c.name, runtime, c.runs, clean, oomKills, lost)
-					if c.name == "evictd" && (10*clean < 9*c.runs || oomKills+lost > 0) {
-						t.Errorf("the target is 9 clean exits in 10, with no OOM kill and no bystander\n%s", unit.Logs(t, 60))
+					if c.name == evictd && (10*clean < 9*c.runs || oomKills+lost > 0) {
+						t.Errorf("the target is 9 clean exits in 10, with no OOM kill and no bystander\n%s", chart.Logs(t, 60))
 					}
 				})
 			}

@@ -35,7 +35,10 @@ var modes = map[string]mode{
 	"inodes":     inodes,
 	"logs":       logs,
 	"hang-mount": hangMount,
+	"spin":       spin,
 	"probe":      runProbe,
+	"stopwatch":  stopwatch,
+	"bare":       bare,
 }
 
 func main() {

@@ -54,7 +54,13 @@ func (l *Lab) Forward(t T, address string) string {
 
 func (l *Lab) forwardAt(t T, local, remote string) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", local)
+	return serve(t, local, func(near net.Conn) { l.relay(lasting(t), near, remote) }).Addr().String()
+}
+
+// serve handles each connection to an address, and then closes it, until t ends.
+func serve(t T, address string, handle func(net.Conn)) net.Listener {
+	t.Helper()
+	listener, err := net.Listen("tcp", address)
 	must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
@@ -63,14 +69,16 @@ func (l *Lab) forwardAt(t T, local, remote string) string {
 			if err != nil {
 				return
 			}
-			go l.relay(lasting(t), conn, remote)
+			go func() {
+				defer conn.Close()
+				handle(conn)
+			}()
 		}
 	}()
-	return listener.Addr().String()
+	return listener
 }
 
 func (l *Lab) relay(ctx context.Context, near net.Conn, remote string) {
-	defer near.Close()
 	far, err := l.Dial(ctx, "tcp", remote)
 	if err != nil {
 		return

@@ -1,0 +1,125 @@
+//go:build lab
+
+package bench_test
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/evictd/evictd/test/internal/deploy"
+	"github.com/evictd/evictd/test/internal/lab"
+	"github.com/evictd/evictd/test/internal/leaks"
+	"github.com/evictd/evictd/test/internal/probe"
+)
+
+var leakSeed = flag.Uint64("leak-seed", 1, "seed of the random leaks")
+
+const batchSize = 10
+
+// hardship is what evictd is up against in some batches of leaks.
+type hardship struct {
+	name     string
+	batches  int
+	apiDelay time.Duration
+	busyCPUs bool
+}
+
+// tally is what some leaks came to.
+type tally struct {
+	leaks, flatOut, deaf, clean, oomKills, byKubelet, bystandersLost int
+	lowest                                                           lab.Amount
+}
+
+// benchRandomLeaks checks that neither containment, a slow API server nor busy CPUs cost the node its safety.
+func benchRandomLeaks(t *testing.T, l *lab.Lab) {
+	api := l.SlowAPI(t)
+	chart := installEvictd(t, l, "")
+	others := &bystanders{lab: l, ns: l.Namespace(t)}
+	table := "\n| Random leaks | Runs | Flat out | Deaf to SIGTERM | Exited with 0 | OOM kills | Evicted by the kubelet | Bystanders lost | Least `MemAvailable` |\n" +
+		"|---|--:|--:|--:|--:|--:|--:|--:|--:|\n"
+	for i, h := range []hardship{
+		{name: "plain", batches: 4},
+		{name: "API +250ms", batches: 2, apiDelay: 250 * time.Millisecond},
+		{name: "API +3s", batches: 2, apiDelay: 3 * time.Second},
+		{name: "busy CPUs", batches: 2, busyCPUs: true},
+	} {
+		t.Run(h.name, func(t *testing.T) {
+			api.SetDelay(h.apiDelay)
+			defer api.SetDelay(0)
+			sum := tally{lowest: math.MaxInt64}
+			for batch := range h.batches {
+				t.Run(fmt.Sprint(batch), func(t *testing.T) {
+					// The kernel's throttle is relative to the cap, so a large pod overruns it by more.
+					size := []lab.Amount{300, 500, 300, 900}[batch] * lab.MiB
+					h.runBatch(t, chart, others, rand.New(rand.NewPCG(*leakSeed, uint64(10*i+batch))), size, &sum)
+				})
+			}
+			table += fmt.Sprintf("| %s | %d | %d | %d | %d | %d | %d | %d | %dMi |\n",
+				h.name, sum.leaks, sum.flatOut, sum.deaf, sum.clean, sum.oomKills, sum.byKubelet, sum.bystandersLost, sum.lowest/lab.MiB)
+		})
+	}
+	fmt.Println(table)
+}
+
+func (h hardship) runBatch(t *testing.T, chart *deploy.Chart, others *bystanders, random *rand.Rand, size lab.Amount, sum *tally) {
+	others.restore(t)
+	ns, pods, before := chart.Namespace(t), make([]lab.Pod, batchSize), *sum
+	for i := range pods {
+		pods[i] = randomLeak(random, i, size, sum)
+	}
+	// Between them, the pods request nearly every CPU, and evictd has the chart's 50m.
+	spinner := lab.Pod{Name: "spinner", Run: "spin", Held: true, Requests: lab.Resources{Memory: 32 * lab.MiB, MilliCPU: 900}}
+	ns.Start(t, append(pods, spinner)...)
+	chart.Ballast(t, leaks.Threshold+size)
+	p := chart.Probe(t, probe.Thresholds{MemAvailable: leaks.Threshold})
+	if h.busyCPUs {
+		ns.Release(t, spinner.Name)
+	}
+	for _, pod := range pods {
+		began := time.Now()
+		ns.Release(t, pod.Name)
+		end := ns.AwaitEnd(t, pod.Name)
+		sum.clean, sum.byKubelet = sum.clean+count(end.Clean), sum.byKubelet+count(end.ByKubelet)
+		t.Logf("%s, with %v of grace: %+v after %s", pod.Run, pod.Grace, end, seconds(time.Since(began)))
+	}
+	report := p.Report(t)
+	sum.oomKills, sum.lowest = sum.oomKills+len(report.OOMKills), min(sum.lowest, report.MemAvailable.Minimum)
+	sum.bystandersLost += others.lost(t) + count(stopped(ns.Pods(t)[spinner.Name]))
+	t.Logf("MemAvailable fell to %d MiB", report.MemAvailable.Minimum/lab.MiB)
+	if sum.oomKills > before.oomKills || sum.byKubelet > before.byKubelet || sum.bystandersLost > before.bystandersLost {
+		t.Errorf("so far: %+v\n%s", *sum, chart.Logs(t, 80))
+	}
+}
+
+// randomLeak reaches the threshold at about size. A slow one starts large, since only its last seconds matter.
+func randomLeak(random *rand.Rand, number int, size lab.Amount, sum *tally) lab.Pod {
+	flags := fmt.Sprint("-threads ", 1+random.IntN(8))
+	flatOut, deaf := random.IntN(3) == 0, random.IntN(3) == 0
+	sum.leaks, sum.flatOut, sum.deaf = sum.leaks+1, sum.flatOut+count(flatOut), sum.deaf+count(deaf)
+	if !flatOut {
+		rate := lab.Amount(32*math.Pow(2, 4*random.Float64())) * lab.MiB
+		flags += fmt.Sprintf(" -rate %v -live %v", rate, max(0, size-2*rate))
+	}
+	if deaf {
+		flags += " -ignore-term"
+	} else {
+		flags += fmt.Sprintf(" -shutdown %ds", random.IntN(3))
+	}
+	pod := []leaks.Runtime{leaks.C, leaks.Go}[random.IntN(2)].Pod(fmt.Sprint("leak-", number), flags)
+	// Most have a short grace period, to save time.
+	if pod.Grace, pod.Requests.MilliCPU = 3*time.Second, 100; random.IntN(10) == 0 {
+		pod.Grace = 30 * time.Second
+	}
+	return pod
+}
+
+func count(yes bool) int {
+	if yes {
+		return 1
+	}
+	return 0
+}
