@@ -4,11 +4,8 @@ package signals
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -93,61 +90,6 @@ func (h *Host) InCgroupNamespace() bool {
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
-}
-
-// readAmount reads a file that holds one non-negative integer.
-func readAmount(path string) (Amount, error) {
-	data, err := readHead(path)
-	if err != nil {
-		return 0, err
-	}
-	return parseAmount(path, string(data))
-}
-
-func parseAmount(source, text string) (Amount, error) {
-	n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 63)
-	if err != nil {
-		return 0, fmt.Errorf("%s: %w", source, err)
-	}
-	return Amount(n), nil
-}
-
-// readLimit reads a cgroup's limit, which is noLimit if it has none.
-func readLimit(path string) (Amount, error) {
-	data, err := readHead(path)
-	if err != nil || strings.TrimSpace(string(data)) == "max" {
-		return noLimit, err
-	}
-	limit, err := parseAmount(path, string(data))
-	return min(limit, noLimit), err // cgroup v1 spells "max" as a huge number
-}
-
-const noLimit = maxPlausibleMemory
-
-// readCounters reads a file with a name and a number on each line, such as
-// memory.stat or meminfo. Sizes are in bytes. An empty file is an error.
-func readCounters(path string) (map[string]Amount, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	counters := make(map[string]Amount, 64)
-	for line := range strings.Lines(string(data)) {
-		name, value, _ := strings.Cut(strings.TrimSpace(line), " ")
-		value, inKiB := strings.CutSuffix(value, " kB")
-		n, err := strconv.ParseUint(strings.TrimSpace(value), 10, 64)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		if inKiB {
-			n *= uint64(KiB)
-		}
-		counters[strings.TrimSuffix(name, ":")] = clamp(n)
-	}
-	if len(counters) == 0 {
-		return nil, fmt.Errorf("%s has no counters", path)
-	}
-	return counters, nil
 }
 
 // Live reports whether the host is the running kernel, and not a copy of its files.

@@ -3,20 +3,20 @@
 package signals
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"path/filepath"
 
 	"github.com/containerd/cgroups/v3/cgroup1"
 	v1stats "github.com/containerd/cgroups/v3/cgroup1/stats"
-	"github.com/containerd/cgroups/v3/cgroup2"
 )
 
 // memcg is one memory cgroup's counters, in bytes, the same for v1 and v2.
 type memcg struct {
 	usage, inactiveFile, activeFile, swap Amount
 	reclaimableSlab                       Amount // known on v2 only
-	limit                                 Amount // far above any capacity when there is none
 }
 
 // workingSet is the kubelet's measure of use. The two counters are updated
@@ -37,35 +37,23 @@ func (h *Host) readMemcg(cgroup string) (memcg, error) {
 	}
 }
 
-func (h *Host) readMemcgV2(cgroup string) (memcg, error) {
-	manager, err := cgroup2.Load(filepath.Join("/", cgroup), cgroup2.WithMountpoint(h.Path(cgroupMount)))
+// readMemcgV2 reads three files, where containerd/cgroups reads eight, and gives zero for
+// one that it cannot read. This is on the way from a threshold to an eviction.
+func (h *Host) readMemcgV2(cgroup string) (m memcg, err error) {
+	dir := h.CgroupDir("memory", cgroup)
+	stat, err := readCounters(dir + "/memory.stat")
 	if err != nil {
-		return memcg{}, err
+		return m, err
 	}
-	metrics, err := manager.StatFiltered(cgroup2.StatMemory)
-	if err != nil {
-		return memcg{}, err
+	m = memcg{inactiveFile: stat["inactive_file"], activeFile: stat["active_file"], reclaimableSlab: stat["slab_reclaimable"]}
+	// The root has no memory.current, unless it is only the top of a cgroup namespace.
+	if m.usage, err = readAmount(dir + "/memory.current"); cgroup == "" && errors.Is(err, fs.ErrNotExist) {
+		if m.usage, err = stat["anon"]+stat["file"], nil; m.usage == 0 {
+			err = fmt.Errorf("%s/memory.stat counts no pages", dir)
+		}
+		return m, err
 	}
-	// The library gives zero for a file that it cannot read, so each zero that
-	// matters is looked into.
-	stat, dir := metrics.GetMemory(), h.CgroupDir("memory", cgroup)
-	m := memcg{
-		usage:           clamp(stat.GetUsage()),
-		inactiveFile:    clamp(stat.GetInactiveFile()),
-		activeFile:      clamp(stat.GetActiveFile()),
-		swap:            clamp(stat.GetSwapUsage()),
-		reclaimableSlab: clamp(stat.GetSlabReclaimable()),
-		limit:           clamp(stat.GetUsageLimit()),
-	}
-	pages := clamp(stat.GetAnon()) + clamp(stat.GetFile())
-	switch {
-	case pages == 0 && (cgroup == "" || !hasCounters(dir)):
-		return memcg{}, noCounters(dir)
-	case m.usage == 0 && cgroup == "":
-		m.usage = pages // the root has no memory.current
-	case m.usage == 0:
-		m.usage, err = readAmount(filepath.Join(dir, "memory.current"))
-	}
+	m.swap, _ = readAmount(dir + "/memory.swap.current") // a kernel need not account swap
 	return m, err
 }
 
@@ -81,8 +69,10 @@ func (h *Host) readMemcgV1(cgroup string) (memcg, error) {
 		return memcg{}, err
 	}
 	stat := metrics.GetMemory()
-	if dir := h.CgroupDir("memory", cgroup); stat.GetTotalInactiveFile() == 0 && !hasCounters(dir) {
-		return memcg{}, noCounters(dir)
+	if stat.GetTotalInactiveFile() == 0 { // the library gives that for an empty file too
+		if _, err := readCounters(h.memoryFile(cgroup, "memory.stat", "memory.stat")); err != nil {
+			return memcg{}, err
+		}
 	}
 	usage := clamp(stat.GetUsage().GetUsage())
 	return memcg{
@@ -90,18 +80,7 @@ func (h *Host) readMemcgV1(cgroup string) (memcg, error) {
 		inactiveFile: clamp(stat.GetTotalInactiveFile()),
 		activeFile:   clamp(stat.GetTotalActiveFile()),
 		swap:         max(0, clamp(stat.GetSwap().GetUsage())-usage), // memsw is memory plus swap
-		limit:        clamp(stat.GetUsage().GetLimit()),
 	}, nil
-}
-
-// hasCounters tells a cgroup with no pages from one that cannot be read.
-func hasCounters(dir string) bool {
-	head, err := readHead(filepath.Join(dir, "memory.stat"))
-	return err == nil && len(head) > 0
-}
-
-func noCounters(dir string) error {
-	return fmt.Errorf("%s is missing or has no counters", filepath.Join(dir, "memory.stat"))
 }
 
 // clamp keeps a wrapped counter huge, and so impossible, instead of negative,

@@ -80,8 +80,8 @@ func (h *Host) AllocatableMemory(nodeCapacity Amount) (MemoryReading, error) {
 		return MemoryReading{}, err
 	}
 	capacity := nodeCapacity
-	if pods.limit > 0 {
-		capacity = min(capacity, pods.limit)
+	if limit, limited, _ := h.MemoryLimit(kubepods); limited && limit > 0 {
+		capacity = min(capacity, limit)
 	}
 	return pods.reading(nodeCapacity, capacity, capacity-pods.workingSet()+pods.cache())
 }

@@ -29,11 +29,11 @@ func (h *Host) PIDs() (Reading, error) {
 // threads reads the number after the slash in "0.10 0.20 0.30 2/345 6789".
 func (h *Host) threads() (Amount, error) {
 	path := h.Path("proc/loadavg")
-	data, err := readHead(path)
+	data, err := readKernelFile(path)
 	if err != nil {
 		return 0, err
 	}
-	_, rest, found := strings.Cut(string(data), "/")
+	_, rest, found := strings.Cut(data, "/")
 	if !found {
 		return 0, fmt.Errorf("%s: no thread count in %q", path, data)
 	}

@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/evictd/evictd/internal/base/bell"
 	"github.com/evictd/evictd/internal/config/yamldoc"
 	"github.com/evictd/evictd/internal/policy"
 )
 
 const (
-	watchInterval = 2 * time.Second
+	watchInterval = 4 * time.Second
+	// kubeletInterval is how often the kubelet's files are read although they look the same.
+	kubeletInterval = 5 * time.Minute
 	// settleTime lets an editor finish. Half a file can be valid, and mean
 	// something else.
 	settleTime = 250 * time.Millisecond
@@ -24,6 +27,9 @@ const (
 type Watcher struct {
 	sources Sources
 	seen    [sha256.Size]byte
+	// kubelet is its settings as they were found at foundAt.
+	kubelet []byte
+	foundAt time.Time
 }
 
 // NewWatcher notes the files as they are now. Call it before Load, so that no
@@ -39,15 +45,9 @@ func (s Sources) NewWatcher() *Watcher {
 
 // Run calls changed after each change, until ctx ends.
 func (w *Watcher) Run(ctx context.Context, changed func()) {
-	previous, wait := w.seen, watchInterval
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(wait):
-		}
+	for previous, wait := w.seen, bell.Next(watchInterval); bell.Sleep(ctx, wait); {
 		current := w.digest()
-		if wait = watchInterval; current != previous {
+		if wait = bell.Next(watchInterval); current != previous {
 			previous, wait = current, settleTime
 		} else if current != w.seen {
 			w.seen = current
@@ -58,11 +58,10 @@ func (w *Watcher) Run(ctx context.Context, changed func()) {
 
 func (w *Watcher) digest() [sha256.Size]byte {
 	data, err := yamldoc.ReadFile(w.sources.File)
-	data = fmt.Append(data, err)
-	if w.sources.Role == policy.Companion {
+	if w.sources.Role == policy.Companion && (w.sources.Kubelet.Stirred() || time.Since(w.foundAt) >= kubeletInterval) {
 		k, warnings, err := w.sources.Kubelet.Find()
 		settings, _ := json.Marshal(k) // it is plain data
-		data = fmt.Append(append(data, settings...), k.Doubts, warnings, err)
+		w.kubelet, w.foundAt = fmt.Append(settings, k.Doubts, warnings, err), time.Now()
 	}
-	return sha256.Sum256(data)
+	return sha256.Sum256(append(fmt.Append(data, err), w.kubelet...))
 }

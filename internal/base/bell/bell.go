@@ -44,6 +44,12 @@ func (b Bell) Sleep(ctx context.Context, limit time.Duration) bool {
 	return ctx.Err() == nil
 }
 
+// Next returns the time until the clock's next multiple of a period. Jobs that sleep for
+// that wake together, which costs an idle agent less than waking for each.
+func Next(period time.Duration) time.Duration {
+	return period - time.Duration(time.Now().UnixNano())%period
+}
+
 // Await waits for a group, but for no longer than a time.
 func Await(group *sync.WaitGroup, limit time.Duration) {
 	done := New()

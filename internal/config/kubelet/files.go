@@ -8,6 +8,7 @@ import (
 	"time"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
+	"golang.org/x/sys/unix"
 
 	"github.com/evictd/evictd/internal/config/yamldoc"
 )
@@ -24,6 +25,8 @@ type files struct {
 	started time.Time
 
 	read []string
+	// looked has each path that the result depends on, as seen from here, and how it stood.
+	looked map[string]stamp
 	// newer is a file that has changed since the kubelet started.
 	newer    string
 	warnings []string
@@ -45,16 +48,34 @@ func (f *files) locate(path string) (located string) {
 				located = resolved
 			}
 		}
-		if _, err := os.Stat(located); err == nil {
+		if f.look(located) {
 			break
 		}
 	}
 	return located
 }
 
+// stamp changes when a file or a directory does. It is zero for one that is missing.
+type stamp struct {
+	inode   uint64
+	size    int64
+	changed unix.Timespec
+}
+
+func stampOf(path string) stamp {
+	var stat unix.Stat_t
+	_ = unix.Stat(path, &stat) // a failure leaves it zero
+	return stamp{stat.Ino, stat.Size, stat.Ctim}
+}
+
+// look reports whether a path exists.
+func (f *files) look(located string) bool {
+	f.looked[located] = stampOf(located)
+	return f.looked[located] != stamp{}
+}
+
 func (f *files) exists(path string) bool {
-	_, err := os.Stat(f.locate(path))
-	return err == nil
+	return f.look(f.locate(path))
 }
 
 func (f *files) content(path string) ([]byte, error) {
@@ -75,7 +96,7 @@ func (f *files) content(path string) ([]byte, error) {
 func (f *files) below(dir string) (paths []string, err error) {
 	located := f.locate(dir)
 	err = filepath.WalkDir(located+"/", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
+		if f.look(path); err == nil && !entry.IsDir() {
 			paths = append(paths, filepath.Join(dir, path[len(located):]))
 		}
 		return err

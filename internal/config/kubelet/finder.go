@@ -55,6 +55,8 @@ type Finder struct {
 	// last was found while a kubelet ran.
 	last *found
 	seen sighting
+	// looked has the paths that the last Find depended on.
+	looked map[string]stamp
 }
 
 // sighting is the settings that one run of a kubelet was known to have.
@@ -77,6 +79,19 @@ func NewFinder(options Options) *Finder {
 
 func (f *Finder) stateFile() string { return filepath.Join(f.options.StateDir, "kubelet.json") }
 
+// Stirred reports whether the kubelet or its files may have changed since the last Find.
+// It costs a few system calls.
+func (f *Finder) Stirred() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for path, was := range f.looked {
+		if stampOf(path) != was {
+			return true
+		}
+	}
+	return f.process == nil
+}
+
 // Find reads the settings now. The error and the warnings are about files that
 // Options names. What is doubtful about any others is in the Doubts.
 func (f *Finder) Find() (k policy.Kubelet, warnings []string, err error) {
@@ -87,6 +102,9 @@ func (f *Finder) Find() (k policy.Kubelet, warnings []string, err error) {
 		if f.process = findProcess(o.HostRoot); f.process == nil {
 			f.searched = time.Now()
 		}
+	}
+	if f.looked = map[string]stamp{}; f.process != nil {
+		f.looked[filepath.Dir(f.process.root)] = stampOf(filepath.Dir(f.process.root)) // it goes with the process
 	}
 	result, err := f.find()
 	if err != nil {
@@ -127,7 +145,7 @@ func (f *Finder) find() (result found, err error) {
 	var doubts []string
 	// A named file that the running kubelet does not have is another kubelet's.
 	if p != nil && (o.Config == "" || filepath.Clean(o.Config) == filepath.Clean(parseFlags(p.argv).last("config"))) {
-		files := &files{roots: []string{p.root, o.HostRoot}, cwd: p.cwd, started: p.started}
+		files := &files{roots: []string{p.root, o.HostRoot}, cwd: p.cwd, started: p.started, looked: f.looked}
 		if result, err = f.read(files, p.argv, "the running kubelet"); err == nil || o.naming() == "" {
 			result = f.inForce(result, err, files.newer)
 			f.last = &result
@@ -135,7 +153,7 @@ func (f *Finder) find() (result found, err error) {
 		}
 		doubts = []string{fmt.Sprintf("only the named files are read, without the kubelet's others and its flags: %v", err)}
 	}
-	files := &files{roots: []string{o.HostRoot}}
+	files := &files{roots: []string{o.HostRoot}, looked: f.looked}
 	if o.naming() == "" {
 		return f.guess(files), nil
 	}
