@@ -91,6 +91,8 @@ func (s *step) kill(v *Victim, signal signals.Name, because string, begun bool) 
 func (s *step) killEnded(v *Victim, result Result) {
 	notice := Notice{Event: Killed, Signal: v.Signal, Pod: v.Pod, Outcome: result.Outcome, Kill: HardKill}
 	switch {
+	case v.Force == ForceKilled:
+		return // the last resort came first, and the late answer to its eviction led to a second kill
 	case result.Outcome == DryRun:
 		v.dryRun(s.now)
 		notice.Text = fmt.Sprintf("Would have killed %s (dry run). %s", v.Pod, v.Why)

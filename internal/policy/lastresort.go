@@ -10,8 +10,10 @@ import (
 )
 
 const (
-	// apiPatience is how long an answer is awaited even below the floor.
+	// apiPatience is how long an answer is awaited even below the floor, if memory lasts that long.
 	apiPatience = 100 * time.Millisecond
+	// nextChance is the time until a kill that a later step decides would take effect.
+	nextChance = 50 * time.Millisecond
 	// oldestStats is the oldest measurement on which a pod is killed.
 	oldestStats = 5 * time.Second
 )
@@ -85,8 +87,8 @@ func (s *step) reliefIsNear(st *Status) bool {
 // if no eviction would help either.
 func (s *step) obstacle(st *Status, pod *Pod, p *plan) string {
 	overdue := s.countVictims(func(v *Victim) bool { return v.Phase == Requested && s.now.Sub(v.Since) >= apiPatience })
-	switch {
-	case overdue > 0 && st.Left() < st.Floor():
+	switch soon := st.Left() - grownIn(st.Reading.Fall, nextChance); {
+	case overdue > 0 && soon < st.Floor(), s.state.AwaitsAnswer() && soon < 0:
 		return "the API server has not answered an eviction"
 	case s.state.AwaitsAnswer() || len(p.evict) > 0,
 		slices.Contains([]HoldReason{HoldOutsidePods, HoldUncoveredGrowth, HoldWithinRequests, HoldUnmeasured}, p.hold.Reason):

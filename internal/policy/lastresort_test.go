@@ -1,11 +1,13 @@
 package policy_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/evictd/evictd/internal/policy"
 	"github.com/evictd/evictd/ranking"
+	"github.com/evictd/evictd/signals"
 )
 
 // leaking returns a node at 0s that has asked for the eviction of a leak.
@@ -51,6 +53,30 @@ func TestTheLastResortWaitsOnlyBrieflyForAnAnswer(t *testing.T) {
 	n.set(memory, 50*mi)
 	n.at(0.01, "")
 	n.at(0.5, "kill leak (last_resort)")
+}
+
+func TestAFlatOutLeakDoesNotOutrunASlowAnswer(t *testing.T) {
+	n := leaking(t, "")
+	falls := func(left signals.Amount) {
+		n.set(memory, left)
+		n.adjust(memory, func(r *policy.Reading) { r.Fall = ranking.Rate(8 * gi) })
+	}
+	falls(500 * mi)
+	n.at(0.05, "")
+	falls(400 * mi) // the rest is gone before the usual wait for an answer is over
+	n.at(0.06, "kill leak (last_resort)")
+}
+
+func TestALateAnswerDoesNotTellOfTheLastResortTwice(t *testing.T) {
+	n := leaking(t, "")
+	n.set(memory, 50*mi)
+	n.at(0.5, "kill leak (last_resort)")
+	killed := policy.Result{Action: policy.ActionKill, Pod: "leak", Outcome: policy.Accepted}
+	n.obs.Results = []policy.Result{killed, {Action: policy.ActionEvict, Pod: "leak", Outcome: policy.Accepted}, killed}
+	n.at(3, "")
+	if told := slices.DeleteFunc(n.decision.Notices, func(notice policy.Notice) bool { return notice.Event != policy.Killed }); len(told) != 1 {
+		t.Errorf("told of %d kills", len(told))
+	}
 }
 
 func TestTheLastResortSetsPriorityAndTheRateLimitAside(t *testing.T) {

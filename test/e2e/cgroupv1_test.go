@@ -42,16 +42,18 @@ func (c *check) awaitHardKills(want float64) {
 }
 
 func testBombIsNeverFrozen(c *check, unit *deploy.Unit) {
-	unit.Reset(c, "")
+	unit.Reset(c, "evictionHard: {pid.available: 400}") // far enough from exhaustion that the last resort does not come first
 	// In the host's PID namespace, the death of its first process does not end the others.
 	c.ns.Start(c, lab.Pod{Name: "bomb", Held: true, Run: "forkbomb -for 200s -ignore-term", Edit: func(p *corev1.Pod) { p.Spec.HostPID = true }})
 	limit := c.number("cat /proc/sys/kernel/threads-max")
 	c.Cleanup(func() { c.sh(fmt.Sprint("echo ", limit, " >/proc/sys/kernel/threads-max")) })
 	c.sh("echo 800 >/proc/sys/kernel/threads-max")
 
-	// The watcher forks nothing, and lists the states that it saw until the cgroup was gone.
+	// The watcher forks nothing once it runs, and lists the states that it saw until the cgroup was gone. It rests by
+	// reading a silent pipe.
 	watched := make(chan string, 1)
-	script := fmt.Sprintf(`exec 2>/dev/null; while read now <%s/freezer.state; do [ "$now" = "$last" ] || echo $now; last=$now; done; true`,
+	script := fmt.Sprintf(`exec 2>/dev/null 9<> <(:); while read now <%s/freezer.state; do
+		[ "$now" = "$last" ] || echo $now; last=$now; read -t 0.02 -u 9; done; true`,
 		c.podCgroupV1("freezer", "bomb"))
 	go func() {
 		states, err := c.agent.Exec(c.Context(), "exec bash -c "+lab.Quote(script))
