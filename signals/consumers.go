@@ -54,17 +54,17 @@ func (h *Host) Units(resource Resource) []Consumer {
 // by kind, the largest first. The pods' part is left out where their cgroup counts it.
 func (h *Host) KernelMemory() ([]Consumer, error) {
 	info, err := readCounters(h.Path("proc/meminfo"))
-	var pods map[string]Amount
+	var pods counters
 	if kubepods, err := h.PodsCgroup(); err == nil {
 		pods, _ = readCounters(filepath.Join(h.CgroupDir("memory", kubepods), "memory.stat"))
 	}
 	return largestFirst([]Consumer{
-		{Name: "unreclaimable slab", Used: info["SUnreclaim"] - pods["slab_unreclaimable"]},
-		{Name: "page tables", Used: info["PageTables"] - pods["pagetables"]},
-		{Name: "vmalloc", Used: info["VmallocUsed"] - pods["vmalloc"]},
-		{Name: "per-CPU data", Used: info["Percpu"] - pods["percpu"]},
-		{Name: "tmpfs and shared memory", Used: info["Shmem"] - max(pods["shmem"], pods["total_shmem"])},
-		{Name: "reserved huge pages", Used: info["Hugetlb"]},
+		{Name: "unreclaimable slab", Used: info.sum("SUnreclaim") - pods.sum("slab_unreclaimable")},
+		{Name: "page tables", Used: info.sum("PageTables") - pods.sum("pagetables")},
+		{Name: "vmalloc", Used: info.sum("VmallocUsed") - pods.sum("vmalloc")},
+		{Name: "per-CPU data", Used: info.sum("Percpu") - pods.sum("percpu")},
+		{Name: "tmpfs and shared memory", Used: info.sum("Shmem") - max(pods.sum("shmem"), pods.sum("total_shmem"))},
+		{Name: "reserved huge pages", Used: info.sum("Hugetlb")},
 	}), err
 }
 

@@ -56,17 +56,17 @@ func (h *Host) UnreclaimableMemory(cgroup string) (Amount, error) {
 	}
 	if h.mode != CgroupV2 {
 		// v1 does not say how much of a cgroup's kernel memory is cache, so none counts.
-		return max(0, stat["total_rss"]+stat["total_cache"]-stat["total_active_file"]-stat["total_inactive_file"]), nil
+		return max(0, stat.sum("total_rss", "total_cache")-stat.sum("total_active_file")-stat.sum("total_inactive_file")), nil
 	}
 	charged, err := h.MemoryCharged(cgroup)
-	return max(0, charged-stat["active_file"]-stat["inactive_file"]-stat["slab_reclaimable"]), err
+	return max(0, charged-stat.sum("active_file")-stat.sum("inactive_file")-stat.sum("slab_reclaimable")), err
 }
 
 // UnmappedCache reads how much of a v2 cgroup's page cache no process has mapped. That
 // leaves out the code that it runs, and tmpfs.
 func (h *Host) UnmappedCache(cgroup string) (Amount, error) {
 	stat, err := readCounters(filepath.Join(h.CgroupDir("memory", cgroup), "memory.stat"))
-	return max(0, stat["active_file"]+stat["inactive_file"]-stat["file_mapped"]), err
+	return max(0, stat.sum("active_file", "inactive_file")-stat.sum("file_mapped")), err
 }
 
 // SwapRoom reads how much more of a pod's memory could move to swap: what each
@@ -90,7 +90,7 @@ func (h *Host) SwapRoom(pod PodCgroup) Amount {
 	for _, container := range containers {
 		if allowed := allowance(container); allowed > 0 {
 			stat, _ := readCounters(filepath.Join(h.CgroupDir("memory", container), "memory.stat"))
-			room += min(allowed, stat["active_anon"]+stat["inactive_anon"])
+			room += min(allowed, stat.sum("active_anon", "inactive_anon"))
 		}
 	}
 	return min(room, allowance(pod.Path))

@@ -3,13 +3,11 @@
 package signals
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"sync"
 	"time"
 
-	"github.com/shirou/gopsutil/v3/common"
 	"golang.org/x/sys/unix"
 )
 
@@ -26,25 +24,17 @@ type HostOptions struct {
 type Host struct {
 	opts HostOptions
 	mode CgroupMode
-	env  context.Context // tells gopsutil where proc and sys are
 
 	mu         sync.Mutex
 	kubepods   string // relative to the hierarchy; "" until it is found
 	searchErr  error  // why it is not
 	lastSearch time.Time
-	huge       Amount
-	hugeRead   time.Time
 }
 
 // NewHost returns a reader for the host. It does not fail: whatever is missing
 // is reported by the readings that need it.
 func NewHost(opts HostOptions) *Host {
 	h := &Host{opts: opts, mode: CgroupNone}
-	h.env = context.WithValue(context.Background(), common.EnvKey, common.EnvMap{
-		common.HostProcEnvKey: h.Path("proc"),
-		common.HostSysEnvKey:  h.Path("sys"),
-		common.HostEtcEnvKey:  h.Path("etc"),
-	})
 	switch {
 	case exists(h.Path(cgroupMount, "cgroup.controllers")):
 		h.mode = CgroupV2

@@ -4,6 +4,7 @@ package signals
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -68,28 +69,54 @@ func readLimit(path string) (Amount, error) {
 
 const noLimit = maxPlausibleMemory
 
-// readCounters reads a file with a name and a number on each line, such as
-// memory.stat or meminfo. Sizes are in bytes. An empty file is an error.
-func readCounters(path string) (map[string]Amount, error) {
-	data, err := readKernelFile(path)
+// counters is a file with a name and a number on each line, such as memory.stat or
+// meminfo. A reader wants a few of many, so they are not worth hashing.
+type counters []counter
+
+type counter struct {
+	name  string
+	value Amount // in bytes, if it is a size
+}
+
+func (c counters) find(name string) (value Amount, found bool) {
+	for _, counter := range c {
+		if counter.name == name {
+			return counter.value, true
+		}
+	}
+	return 0, false
+}
+
+// sum counts a name that is missing as zero.
+func (c counters) sum(names ...string) (total Amount) {
+	for _, name := range names {
+		value, _ := c.find(name)
+		total += value
+	}
+	return total
+}
+
+// readCounters takes an empty file for an error.
+func readCounters(path string) (counters, error) {
+	text, err := readKernelFile(path)
 	if err != nil {
 		return nil, err
 	}
-	counters := make(map[string]Amount, 64)
-	for line := range strings.Lines(data) {
-		name, value, _ := strings.Cut(strings.TrimSpace(line), " ")
-		value, inKiB := strings.CutSuffix(value, " kB")
-		n, err := strconv.ParseUint(strings.TrimSpace(value), 10, 64)
+	all := make(counters, 0, 80)
+	for line := range strings.Lines(text) {
+		name, value, _ := strings.Cut(line, " ")
+		value, inKiB := strings.CutSuffix(strings.TrimSpace(value), " kB")
+		n, err := strconv.ParseUint(value, 10, 64)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 		if inKiB {
-			n *= uint64(KiB)
+			n = min(n, math.MaxInt64>>10) << 10
 		}
-		counters[strings.TrimSuffix(name, ":")] = clamp(n)
+		all = append(all, counter{strings.TrimSuffix(name, ":"), clamp(n)})
 	}
-	if len(counters) == 0 {
+	if len(all) == 0 {
 		return nil, fmt.Errorf("%s has no counters", path)
 	}
-	return counters, nil
+	return all, nil
 }

@@ -45,10 +45,10 @@ func (h *Host) readMemcgV2(cgroup string) (m memcg, err error) {
 	if err != nil {
 		return m, err
 	}
-	m = memcg{inactiveFile: stat["inactive_file"], activeFile: stat["active_file"], reclaimableSlab: stat["slab_reclaimable"]}
+	m = memcg{inactiveFile: stat.sum("inactive_file"), activeFile: stat.sum("active_file"), reclaimableSlab: stat.sum("slab_reclaimable")}
 	// The root has no memory.current, unless it is only the top of a cgroup namespace.
 	if m.usage, err = readAmount(dir + "/memory.current"); cgroup == "" && errors.Is(err, fs.ErrNotExist) {
-		if m.usage, err = stat["anon"]+stat["file"], nil; m.usage == 0 {
+		if m.usage, err = stat.sum("anon", "file"), nil; m.usage == 0 {
 			err = fmt.Errorf("%s/memory.stat counts no pages", dir)
 		}
 		return m, err

@@ -5,9 +5,6 @@ package signals
 import (
 	"cmp"
 	"fmt"
-	"time"
-
-	"github.com/shirou/gopsutil/v3/mem"
 )
 
 // Memory reads memory.available.
@@ -16,35 +13,28 @@ func (h *Host) Memory() (NodeMemory, error) {
 	if err != nil {
 		return NodeMemory{}, err
 	}
-	info, err := mem.VirtualMemoryWithContext(h.env)
+	info, err := h.meminfo()
 	if err != nil {
-		return NodeMemory{}, fmt.Errorf("%s: %w", h.Path("proc/meminfo"), err)
+		return NodeMemory{}, err
 	}
-	// The kernel's reserves keep MemFree above zero even when nothing is available.
-	if info.Total == 0 || info.Available == 0 && info.Free == 0 {
-		return NodeMemory{}, fmt.Errorf("%s is missing, or lacks MemTotal or MemAvailable", h.Path("proc/meminfo"))
-	}
-	total := clamp(info.Total)
-	reading, err := root.reading(total, total, clamp(info.Available))
+	total, available := info.sum("MemTotal"), info.sum("MemAvailable")
+	reading, err := root.reading(total, total, available)
 	if err != nil {
 		return NodeMemory{}, err
 	}
 	return NodeMemory{
-		MemoryReading: reading, SwapTotal: clamp(info.SwapTotal), SwapFree: clamp(info.SwapFree), HugePages: h.hugePages(),
+		MemoryReading: reading, MemAvailable: available, SwapTotal: info.sum("SwapTotal"), SwapFree: info.sum("SwapFree"),
+		HugePages: max(info.sum("Hugetlb"), info.sum("HugePages_Total")*info.sum("Hugepagesize")),
 	}, nil
 }
 
-// hugePages has the pages of every size, which gopsutil does not report. They are
-// seldom reserved anew, so the figure is kept for a while.
-func (h *Host) hugePages() Amount {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if time.Since(h.hugeRead) >= 10*time.Second {
-		if info, err := readCounters(h.Path("proc/meminfo")); err == nil {
-			h.huge, h.hugeRead = max(info["Hugetlb"], info["HugePages_Total"]*info["Hugepagesize"]), time.Now()
-		}
+func (h *Host) meminfo() (counters, error) {
+	path := h.Path("proc/meminfo")
+	info, err := readCounters(path)
+	if _, found := info.find("MemAvailable"); err == nil && (!found || info.sum("MemTotal") == 0) {
+		err = fmt.Errorf("%s lacks MemTotal or MemAvailable", path)
 	}
-	return h.huge
+	return info, err
 }
 
 // MemoryUse is what the whole node holds.
@@ -57,13 +47,12 @@ type MemoryUse struct {
 
 // MemoryUse reads /proc/meminfo, and no cgroup.
 func (h *Host) MemoryUse() (MemoryUse, error) {
-	path := h.Path("proc/meminfo")
-	info, err := readCounters(path)
-	available, found := info["MemAvailable"]
-	if err != nil || !found || available > info["MemTotal"] {
-		return MemoryUse{}, cmp.Or(err, fmt.Errorf("%s lacks MemTotal or MemAvailable", path))
+	info, err := h.meminfo()
+	total, available, swapFree := info.sum("MemTotal"), info.sum("MemAvailable"), info.sum("SwapFree")
+	if err != nil || available > total {
+		return MemoryUse{}, cmp.Or(err, fmt.Errorf("%w: more memory is available than installed", ErrImpossible))
 	}
-	return MemoryUse{Used: info["MemTotal"] - available + info["SwapTotal"] - info["SwapFree"], MemAvailable: available, SwapFree: info["SwapFree"]}, nil
+	return MemoryUse{Used: total - available + info.sum("SwapTotal") - swapFree, MemAvailable: available, SwapFree: swapFree}, nil
 }
 
 // AllocatableMemory reads allocatableMemory.available: the room under the limit

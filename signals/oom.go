@@ -37,7 +37,7 @@ func (h *Host) OOMKills(cgroup string) (Amount, error) {
 
 func readCounter(path, name string) (Amount, error) {
 	counters, err := readCounters(path)
-	count, found := counters[name]
+	count, found := counters.find(name)
 	if err == nil && !found {
 		err = fmt.Errorf("%s has no %s count", path, name)
 	}

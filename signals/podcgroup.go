@@ -8,9 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"regexp"
+	"slices"
 	"strings"
 	"time"
+	"unicode"
+
+	"golang.org/x/sys/unix"
 )
 
 // PodCgroup is the cgroup that holds all of one pod's containers.
@@ -27,8 +30,20 @@ const (
 	searchPause = 5 * time.Second
 )
 
-// podDirName matches "pod<uid>" (cgroupfs) and "…-pod<uid>.slice" (systemd).
-var podDirName = regexp.MustCompile(`^(?:pod([0-9A-Za-z-]+)|.*-pod([0-9A-Za-z_]+)\.slice)$`)
+// podOfCgroup reads a cgroup's name: "pod<uid>" with cgroupfs, and "…-pod<uid>.slice" with
+// systemd, which has "_" for each "-" in the UID. It returns "" for any other.
+func podOfCgroup(name string) PodUID {
+	if slice, systemd := strings.CutSuffix(name, ".slice"); systemd && strings.Contains(slice, "-") {
+		name = strings.ReplaceAll(slice[strings.LastIndex(slice, "-")+1:], "_", "-")
+	}
+	uid, found := strings.CutPrefix(name, "pod")
+	if !found || strings.ContainsFunc(uid, func(r rune) bool {
+		return r != '-' && (r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r))
+	}) {
+		return ""
+	}
+	return PodUID(uid)
+}
 
 // PodsCgroup returns the cgroup that holds all pods, relative to the top of the
 // hierarchy. It is ErrUnsupported while the host has none, and another error if
@@ -128,9 +143,8 @@ func (h *Host) podsUnder(kubepods string) ([]PodCgroup, error) {
 	}
 	var pods []PodCgroup
 	for i, top := 0, len(dirs); i < len(dirs); i++ {
-		if match := podDirName.FindStringSubmatch(path.Base(dirs[i])); match != nil {
-			uid := match[1] + strings.ReplaceAll(match[2], "_", "-")
-			pods = append(pods, PodCgroup{UID: PodUID(uid), Path: dirs[i]})
+		if uid := podOfCgroup(path.Base(dirs[i])); uid != "" {
+			pods = append(pods, PodCgroup{UID: uid, Path: dirs[i]})
 		} else if i < top {
 			below, err := h.children(dirs[i])
 			if err != nil {
@@ -142,13 +156,22 @@ func (h *Host) podsUnder(kubepods string) ([]PodCgroup, error) {
 	return pods, nil
 }
 
-func (h *Host) children(cgroup string) ([]string, error) {
-	entries, err := os.ReadDir(h.CgroupDir("memory", cgroup))
-	var dirs []string
-	for _, entry := range entries {
-		if entry.IsDir() {
-			dirs = append(dirs, path.Join(cgroup, entry.Name()))
+// children lists the cgroups in one, in order. Most of what is there is files, which
+// os.ReadDir would allocate and sort too.
+func (h *Host) children(cgroup string) (dirs []string, err error) {
+	name := h.CgroupDir("memory", cgroup)
+	dir := walkDir{buffer: make([]byte, 4*KiB)}
+	if dir.fd, err = unix.Open(name, walkDirFlags&^unix.O_NOFOLLOW, 0); err == nil {
+		defer unix.Close(dir.fd)
+	}
+	for more := err == nil; more; {
+		var entry walkEntry
+		if entry, more, err = dir.next(); entry.kind == unix.DT_DIR {
+			dirs = append(dirs, path.Join(cgroup, entry.text()))
 		}
 	}
-	return dirs, err
+	if slices.Sort(dirs); err != nil {
+		return dirs, &fs.PathError{Op: "list", Path: name, Err: err}
+	}
+	return dirs, nil
 }

@@ -42,9 +42,9 @@ func (h *Host) MemoryStall() (time.Duration, error) {
 func (h *Host) Reclaim() (Reclaim, error) {
 	c, err := readCounters(h.Path("proc/vmstat"))
 	return Reclaim{
-		NodeScans: c["pgscan_kswapd"] + c["pgscan_direct"],
-		AllScans:  c["pgscan_anon"] + c["pgscan_file"],
-		Refaults:  c["workingset_refault"] + c["workingset_refault_file"] + c["workingset_refault_anon"],
-		OOMKills:  c["oom_kill"],
+		NodeScans: c.sum("pgscan_kswapd", "pgscan_direct"),
+		AllScans:  c.sum("pgscan_anon", "pgscan_file"),
+		Refaults:  c.sum("workingset_refault", "workingset_refault_file", "workingset_refault_anon"),
+		OOMKills:  c.sum("oom_kill"),
 	}, err
 }

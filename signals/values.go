@@ -35,6 +35,8 @@ func (m MemoryReading) Guarded() Amount { return min(m.Available, m.Obtainable) 
 // NodeMemory is memory.available, and the node's swap.
 type NodeMemory struct {
 	MemoryReading
+	// MemAvailable is the kernel's own figure.
+	MemAvailable        Amount
 	SwapTotal, SwapFree Amount
 	// HugePages is the memory that is reserved for huge pages, used or not.
 	HugePages Amount

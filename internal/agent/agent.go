@@ -46,7 +46,7 @@ type Snapshot struct {
 	policy.Trace
 	Memory signals.NodeMemory
 	View   *nodecache.View
-	pace   sensor.Pace
+	Pace   sensor.Pace
 }
 
 // Agent runs the policy on a node.
@@ -103,7 +103,7 @@ func (a *Agent) Run(ctx context.Context) {
 // await polls until a step is due, and reports false once ctx has ended.
 func (a *Agent) await(ctx context.Context, last *Snapshot) bool {
 	// However near a threshold is, the loop rests as long as it ran, which leaves CPU to an eviction.
-	timer := time.NewTimer(min(max(last.pace.Poll, last.Took), last.pace.Quiet))
+	timer := time.NewTimer(min(max(last.Pace.Poll, last.Took), last.Pace.Quiet))
 	defer timer.Stop()
 	for {
 		select {
@@ -113,11 +113,11 @@ func (a *Agent) await(ctx context.Context, last *Snapshot) bool {
 			return ctx.Err() == nil
 		case <-timer.C:
 		}
-		left := last.pace.Quiet - clock.Now().Sub(last.At)
-		if left <= 0 || a.Sensor.Stirred(last.pace) {
+		left := last.Pace.Quiet - clock.Now().Sub(last.At)
+		if left <= 0 || a.Sensor.Stirred(last.Pace) {
 			return ctx.Err() == nil
 		}
-		timer.Reset(min(last.pace.Poll, left))
+		timer.Reset(min(last.Pace.Poll, left))
 	}
 }
 
@@ -136,8 +136,8 @@ func (a *Agent) step(results []policy.Result, act func(d *policy.Decision, synce
 	s := &Snapshot{Memory: sample.Memory, View: view, Trace: policy.Trace{
 		At: sample.At, Settings: cfg, Before: a.state, After: state, Observation: obs, Decision: &decision, KubeletVersion: view.KubeletVersion,
 	}}
-	s.pace = a.Sensor.Follow(&s.Trace)
-	a.state, s.Poll, s.Took = state, s.pace.Poll, time.Since(began)
+	s.Pace = a.Sensor.Follow(&s.Trace)
+	a.state, s.Poll, s.Took = state, s.Pace.Poll, time.Since(began)
 	a.latest.Store(s)
 	a.Stepped(s)
 	return s

@@ -18,7 +18,7 @@ import (
 
 const (
 	// saveDelay keeps the write out of an eviction's way, and gathers its steps.
-	saveDelay = 100 * time.Millisecond
+	saveDelay = 250 * time.Millisecond
 	// saveRetry spaces the attempts on a full disk.
 	saveRetry = 5 * time.Second
 	// growthInterval is the most of the pods' history that a crash loses.

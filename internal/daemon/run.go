@@ -47,6 +47,8 @@ type daemon struct {
 	metrics   *metrics.Metrics
 	wakeups   *wakeup.Watcher
 	ooms      *oomwatch.Watcher
+	hurry     *protect.Hurry
+	rest      protect.Rest
 }
 
 // Run is the agent. It returns when ctx ends, or if it must not go on. Each ring
@@ -132,6 +134,9 @@ func assemble(node *Node, log *logging.Logger) (*daemon, error) {
 	d.wakeups = wakeup.New(node.Host, func() { d.wake.Ring(); d.ooms.Hint() })
 	d.announcer = announce.New(d.link.writer.Report, d.link.Post, log.Logger)
 	d.recorder = incident.NewRecorder(d.records, log.Logger)
+	if d.hurry, err = protect.NewHurry(); err != nil {
+		log.Info("real-time priority is not allowed, so on busy CPUs evictd has only the share that its CPU request or weight gives it", zap.Error(err))
+	}
 	d.agent = agent.New(agent.Options{
 		Sensor: d.sensor, View: d.link.cache.View, Actions: actions, Config: d.config.Load, State: d.keeper.load(), Wake: d.wake, Stepped: d.stepped,
 	})
@@ -151,8 +156,11 @@ func (d *daemon) greet(address net.Addr) {
 	}
 }
 
-// stepped runs on the loop. Each of these only takes note.
+// stepped runs on the loop, so none of these may wait.
 func (d *daemon) stepped(s *agent.Snapshot) {
+	if d.rest.Follow(s.Pace.Calm); s.Pace.Urgent {
+		d.hurry.Now()
+	}
 	d.metrics.Stepped(&s.Trace)
 	d.announcer.Offer(&s.Trace)
 	d.recorder.Offer(&s.Trace)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/evictd/evictd/test/internal/deploy"
+	"github.com/evictd/evictd/test/internal/guestdisk"
 	"github.com/evictd/evictd/test/internal/lab"
 	"github.com/evictd/evictd/test/internal/leaks"
 	"github.com/evictd/evictd/test/internal/tools"
@@ -39,6 +40,7 @@ func TestMain(m *testing.M) {
 func TestBench(t *testing.T) {
 	l := lab.Boot(t, lab.Options{Kubelet: quickKubelet})
 	l.InstallCLeaker(t)
+	installEarlyoom(t, l)
 	t.Run("footprint", func(t *testing.T) { benchFootprint(t, l) })
 	t.Run("speed", func(t *testing.T) { benchSpeed(t, l) })
 	t.Run("disk", func(t *testing.T) { benchDisk(t, l) })
@@ -51,6 +53,15 @@ func TestBench(t *testing.T) {
 // installEvictd runs evictd as a DaemonSet until t ends, with config on top of its defaults.
 func installEvictd(t *testing.T, l *lab.Lab, config string) *deploy.Chart {
 	return deploy.InstallChart(t, l, leaks.Defaults+config)
+}
+
+// installEarlyoom gives the node version 1.7. From 1.8, a threshold in bytes becomes a share of a total that moves.
+func installEarlyoom(t *testing.T, l *lab.Lab) {
+	program, err := guestdisk.Program(t.Context(), guestdisk.Oldest.Suite, earlyoom)
+	if err != nil {
+		t.Fatal(err)
+	}
+	l.WriteFile(t, "/usr/bin/earlyoom", program, 0o755)
 }
 
 func setKubeletThreshold(t *testing.T, l *lab.Lab, memory lab.Amount) {

@@ -82,9 +82,12 @@ func (h hardship) runBatch(t *testing.T, chart *deploy.Chart, others *bystanders
 	for _, pod := range pods {
 		began := time.Now()
 		ns.Release(t, pod.Name)
+		ns.AwaitExit(t, pod.Name)
+		t.Logf("%s, with %v of grace: gone after %s", pod.Run, pod.Grace, seconds(time.Since(began)))
+	}
+	for _, pod := range pods {
 		end := ns.AwaitEnd(t, pod.Name)
 		sum.clean, sum.byKubelet = sum.clean+count(end.Clean), sum.byKubelet+count(end.ByKubelet)
-		t.Logf("%s, with %v of grace: %+v after %s", pod.Run, pod.Grace, end, seconds(time.Since(began)))
 	}
 	report := p.Report(t)
 	sum.oomKills, sum.lowest = sum.oomKills+len(report.OOMKills), min(sum.lowest, report.MemAvailable.Minimum)

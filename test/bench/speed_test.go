@@ -26,6 +26,9 @@ const (
 	evictd, earlyoom, bareProgram, kubelet = "evictd", "earlyoom", "bare program", "kubelet"
 )
 
+// paired are the contenders that take turns.
+var paired = []string{bareProgram, evictd, earlyoom}
+
 // race has each contender's runs, and how evictd's and its paired peers' times divide.
 type race struct {
 	*lab.Lab
@@ -52,7 +55,7 @@ func benchSpeed(t *testing.T, l *lab.Lab) {
 			r.all = append(r.all, &series{contender: contender, workload: workload})
 		}
 	}
-	t.Run("pairs", r.runPairs)
+	complete := t.Run("pairs", r.runPairs)
 	t.Run("kubelet", r.runKubelet)
 
 	printTable("From the threshold to 200Mi above it", r.all)
@@ -62,7 +65,7 @@ func benchSpeed(t *testing.T, l *lab.Lab) {
 			t.Errorf("%s: %d of evictd's runs had an OOM kill, and %d bystanders were lost", workload, s.oomKills, s.bystandersLost)
 		}
 	}
-	if len(r.both(evictd)) == 2**evictdRuns {
+	if complete && len(r.both(earlyoom)) > 0 {
 		r.comparePairs(t)
 		r.printProfile()
 	}
@@ -83,7 +86,7 @@ func (r *race) comparePairs(t *testing.T) {
 
 func (r *race) printProfile() {
 	fmt.Print("\n| Median | From the crossing to SIGKILL | From there to the recovery |\n|---|--:|--:|\n")
-	for _, contender := range []string{bareProgram, evictd, earlyoom} {
+	for _, contender := range paired {
 		fmt.Printf("| %s | %s | %s |\n", contender, seconds(median(r.toKill[contender])), seconds(median(r.toFree[contender])))
 	}
 	fmt.Printf("\nevictd waited %s for the Eviction API. No instant lay in a gap between samples of more than %s.\n\n", seconds(median(r.inAPI)), seconds(r.longestGap))
@@ -101,7 +104,7 @@ func (r *race) runPairs(t *testing.T) {
 	pids := map[string]string{evictd: r.Run(t, "pidof evictd"), earlyoom: r.Run(t, "until pidof earlyoom; do sleep 0.1; done")}
 	t.Cleanup(func() { r.Run(t, "kill -CONT "+pids[evictd]) })
 	others := &bystanders{lab: r.Lab, ns: r.Namespace(t)}
-	order := []string{evictd, earlyoom, bareProgram}
+	order := slices.Clone(paired)
 	for round := range 2 * *evictdRuns {
 		workload := []string{step, leak}[round%2]
 		hogs := hog(fmt.Sprint("hog-", round), workload, true).Times(len(order))
@@ -166,7 +169,7 @@ func hog(name, workload string, byKernel bool) lab.Pod {
 	}
 }
 
-// time releases a hog at a random moment of a contender's period, and returns once the hog has gone.
+// time releases a hog at a random moment of a contender's period, and returns once the hog has ended.
 func (r *race) time(t *testing.T, others *bystanders, s *series, hog string, period time.Duration) probe.Lap {
 	kills := r.OOMKills(t)
 	result := r.Stopwatch(t, s.contender != kubelet, hardThreshold, recovery)
@@ -174,7 +177,6 @@ func (r *race) time(t *testing.T, others *bystanders, s *series, hog string, per
 	others.ns.Release(t, hog)
 	lap := result()
 	others.ns.AwaitEnd(t, hog)
-	others.remove(t, hog)
 	s.times = append(s.times, lap.Took())
 	s.oomKills += count(r.OOMKills(t) > kills)
 	s.bystandersLost += others.lost(t)

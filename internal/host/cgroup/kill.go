@@ -71,13 +71,13 @@ func (k *Killer) Aim(uid signals.PodUID) (kill func() error) {
 // kill repeats the signal until nothing is left, which catches the children that were
 // forked meanwhile. It never freezes the pod: a crash would leave it frozen.
 func (p pod) kill() error {
-	reapOnce := sync.OnceFunc(func() { go reap(p.pids) })
-	halfway := sync.OnceValue(p.holdings)
-	for began, pause := time.Now(), time.Millisecond; ; pause = min(2*pause, longestExitPoll) {
-		if err := p.signalKill(); err != nil {
-			return err
-		}
-		reapOnce()
+	signalled := make(chan error, 1)
+	go func() {
+		signalled <- p.signalKill()
+		reap(p.pids) // at once, or the dying processes begin that work themselves
+	}()
+	halfway, err := sync.OnceValue(p.holdings), <-signalled
+	for began, pause := time.Now(), time.Millisecond; err == nil; pause, err = min(2*pause, longestExitPoll), p.signalKill() {
 		time.Sleep(pause)
 		if populated, err := p.populated(); !populated {
 			return err
@@ -88,6 +88,7 @@ func (p pod) kill() error {
 			halfway()
 		}
 	}
+	return err
 }
 
 func (p pod) signalKill() error {

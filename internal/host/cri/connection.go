@@ -32,6 +32,7 @@ func dial(ctx context.Context, socket string) (*connection, error) {
 	channel, err := grpc.NewClient("passthrough:///localhost",
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReply)),
+		grpc.WithStaticStreamWindowSize(maxReply), grpc.WithStaticConnWindowSize(maxReply), // or each reply is followed by a ping
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 			if cause, ok := errors.AsType[*net.OpError](err); ok {

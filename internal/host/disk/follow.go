@@ -49,6 +49,9 @@ func (m *Monitor) followRuntime(ctx context.Context) {
 		if due {
 			inventoried = time.Now()
 		}
+		if isFar {
+			wait = m.timing.inventory - time.Since(inventoried)
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/evictd/evictd/internal/base/bell"
 	"github.com/evictd/evictd/internal/host/hostpath"
 	"github.com/evictd/evictd/internal/policy"
 	"github.com/evictd/evictd/signals"
@@ -169,6 +170,9 @@ func (m *Monitor) publishReadings(read map[signals.Name]policy.Reading, at time.
 		notable = notable || (now != far || closenessOf(old.Reading, threshold) != far) && old.Reading != reading.Reading
 		isAt = max(isAt, now)
 		interval = min(interval, m.timing.sampleInterval(name.Resource(), reading.Available-threshold))
+	}
+	if interval > m.timing.slowestSample/2 {
+		interval = bell.Next(m.timing.slowestSample)
 	}
 	m.publishLocked(func(s *Snapshot) { s.Readings, s.At, s.expires = read, at, time.Now().Add(interval+m.timing.stale) })
 	m.closeness, m.movement = isAt, m.movementLocked()

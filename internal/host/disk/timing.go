@@ -14,7 +14,7 @@ type timing struct {
 	// relocate is how long a path is trusted to lead to the same filesystem.
 	relocate time.Duration
 
-	// ping is the interval between checks of the runtime, and redial the first
+	// ping is the interval between checks of the runtime near a threshold, and redial the first
 	// one after a failure. inventory is the interval between image lists.
 	ping, redial, inventory time.Duration
 
@@ -41,7 +41,7 @@ var defaultTiming = timing{
 	slowestSample: 2 * time.Second,
 	hung:          time.Second,
 	stale:         5 * time.Second,
-	relocate:      10 * time.Second,
+	relocate:      time.Minute,
 
 	ping:      10 * time.Second,
 	redial:    500 * time.Millisecond,

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	interval = 10 * time.Second
+	interval = 12 * time.Second
 	// settleTime separates the event that announces a kill from the kill.
 	settleTime = 200 * time.Millisecond
 	// recall is how long a shortage explains a kill.
@@ -65,7 +65,7 @@ func (w *Watcher) NoteShortage() { w.short.Store(new(time.Now())) }
 func (w *Watcher) Run(ctx context.Context) {
 	var telling sync.WaitGroup
 	defer telling.Wait()
-	for w.look(); w.hint.Sleep(ctx, interval) && bell.Sleep(ctx, settleTime); {
+	for w.look(); w.await(ctx); {
 		for _, k := range w.look() {
 			telling.Go(func() {
 				if w.running(k.cgroup) && bell.Sleep(ctx, survivalTime) {
@@ -75,6 +75,17 @@ func (w *Watcher) Run(ctx context.Context) {
 			})
 		}
 	}
+}
+
+// await returns when a look is due, and reports false once ctx has ended.
+func (w *Watcher) await(ctx context.Context) bool {
+	select {
+	case <-w.hint:
+		return bell.Sleep(ctx, settleTime)
+	case <-time.After(bell.Next(interval)):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
 }
 
 func (w *Watcher) running(container string) bool {

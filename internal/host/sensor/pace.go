@@ -24,14 +24,17 @@ const (
 
 const (
 	shortestPoll = 5 * time.Millisecond
+	calmPoll     = 100 * time.Millisecond
 	longestPoll  = time.Second
 	// A full reading is taken after quietPolls polls in which nothing moved, but
 	// within these bounds.
 	quietPolls    = 30
 	shortestQuiet = 100 * time.Millisecond
-	longestQuiet  = 4 * time.Second
+	longestQuiet  = 8 * time.Second
 	// busyQuiet keeps grace periods and back-offs on time.
 	busyQuiet = 250 * time.Millisecond
+	// urgentWithin allows for a step or two at ordinary priority on busy CPUs.
+	urgentWithin = 500 * time.Millisecond
 
 	// Pods are measured when the node has moved by 1/stirShare of its headroom, and
 	// else at these intervals. Measuring takes at most 1/measureRest of the time,
@@ -49,6 +52,11 @@ type Pace struct {
 	Poll time.Duration
 	// Quiet is the longest time between two full readings.
 	Quiet time.Duration
+	// Urgent is set while a hard threshold for memory or PIDs is moments away, or an
+	// eviction for one is under way.
+	Urgent bool
+	// Calm is set while no threshold is met or near.
+	Calm bool
 	// stir is the least movement that calls for one sooner.
 	stir signals.Glance
 }
@@ -77,8 +85,14 @@ func (s *Sensor) Follow(t *policy.Trace) Pace {
 		pace.Quiet = min(pace.Quiet, busyQuiet)
 	}
 	if state.AwaitsAnswer() {
-		pace.Quiet = shortestQuiet / 4 // the last resort waits for an answer only so long
+		pace.Quiet = min(pace.Quiet, max(pace.Poll, shortestQuiet/4)) // the last resort waits for an answer only so long
 	}
+
+	memoryCloses, pidsClose := s.memory.approach.closes(memory.hard, now), s.pids.approach.closes(pids.hard, now)
+	pace.Urgent = memoryCloses || pidsClose || slices.ContainsFunc(state.Victims, func(v policy.Victim) bool {
+		return v.Kind == policy.Hard && !v.Signal.Resource().OnFilesystem() && (v.Phase == policy.Requested || v.Force == policy.Killing)
+	})
+	pace.Calm = pace.Poll >= calmPoll && !pace.Urgent && !state.Busy()
 
 	node := d.Status(signals.MemoryAvailable)
 	// While pods grow into swap, only the free swap moves.
@@ -136,6 +150,19 @@ func (h headroom) poll(perCPU signals.Amount) time.Duration {
 	return max(time.Duration(min(seconds, longestPoll.Seconds())*float64(time.Second)), shortestPoll)
 }
 
+// approach is the headroom at the last step.
+type approach struct {
+	headroom signals.Amount
+	at       time.Time
+}
+
+// closes reports whether the headroom would be gone in urgentWithin, at the rate since the last step.
+func (a *approach) closes(headroom signals.Amount, now time.Time) bool {
+	last := *a
+	*a = approach{headroom, now}
+	return headroom < last.headroom && float64(headroom)/float64(last.headroom-headroom)*now.Sub(last.at).Seconds() < urgentWithin.Seconds()
+}
+
 // demand is how much the policy cares, just now, about what pods hold.
 type demand int
 
@@ -143,6 +170,8 @@ const (
 	idle demand = iota
 	thresholdMet
 	victimAwaited
+	// answerAwaited leaves the CPU to an eviction's request.
+	answerAwaited
 	choiceWaits
 )
 
@@ -150,6 +179,10 @@ func demandFor(state *policy.State, d *policy.Decision, resource signals.Resourc
 	switch {
 	case slices.Contains(d.Measure, resource):
 		return choiceWaits
+	case !resource.OnFilesystem() && slices.ContainsFunc(state.Victims, func(v policy.Victim) bool {
+		return v.Phase == policy.Requested && v.Signal.Resource() == resource
+	}):
+		return answerAwaited
 	case state.AwaitsRelease(resource):
 		return victimAwaited
 	case slices.ContainsFunc(d.Signals, func(st policy.Status) bool {
@@ -166,6 +199,8 @@ func (m *podMeter) follow(want demand, level, stir signals.Amount, now time.Time
 	last := m.latest.Load()
 	interval := idleInterval
 	switch {
+	case want == answerAwaited:
+		interval = busyQuiet
 	case want == victimAwaited || distance(level, m.level) >= stir:
 		interval = growth.WarmUpSpacing
 	case want == thresholdMet || last.err != nil:

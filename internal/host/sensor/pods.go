@@ -35,8 +35,9 @@ type podMeter struct {
 	thresholdMet, podsBound atomic.Bool
 
 	// These belong to Follow: the time and the node's figure when it last asked.
-	askedAt time.Time
-	level   signals.Amount
+	askedAt  time.Time
+	level    signals.Amount
+	approach approach
 }
 
 // measurement is one attempt. If it failed, stats is that of the last that did not.

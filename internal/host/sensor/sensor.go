@@ -98,9 +98,9 @@ func (s *Sensor) Read() Sample {
 	disks := s.Disk.Snapshot()
 	obs := s.measurements(disks)
 	s.free.mark()
-	s.glance, _ = s.Host.Glance() // without one, every poll is a full reading
-	memory := s.readMemory(obs)
-	obs.Readings[signals.PIDAvailable] = policy.ReadingOf(s.Host.PIDs())
+	memory, pids := s.readMemory(obs), policy.ReadingOf(s.Host.PIDs())
+	obs.Readings[signals.PIDAvailable] = pids
+	s.glance = signals.Glance{MemAvailable: memory.MemAvailable, Threads: pids.Capacity - pids.Available}
 
 	now := clock.Now()
 	for name, r := range obs.Readings {

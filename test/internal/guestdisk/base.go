@@ -62,3 +62,16 @@ func run(ctx context.Context, dir, program string, args ...string) error {
 	}
 	return nil
 }
+
+// Program returns one from /usr/bin of a Debian suite's tree. It needs no network once that guest has been built.
+func Program(ctx context.Context, suite Suite, name string) ([]byte, error) {
+	cache, err := tools.CacheDir("lab")
+	if err != nil {
+		return nil, err
+	}
+	tree, err := base(ctx, cache, suite, func(string) {})
+	if err != nil {
+		return nil, err
+	}
+	return exec.CommandContext(ctx, "tar", "--extract", "--to-stdout", "--file", tree, "./usr/bin/"+name).Output()
+}

@@ -43,7 +43,7 @@ const tracing = "/sys/kernel/tracing"
 func (l *Lab) TraceKills(t T) {
 	t.Helper()
 	const event = tracing + "/events/signal/signal_generate"
-	l.Run(t, fmt.Sprintf("echo mono >%s/trace_clock && echo sig==9 >%s/filter && echo 1 >%[2]s/enable", tracing, event))
+	l.Run(t, fmt.Sprintf("mountpoint -q %s || mount -t tracefs none %[1]s; echo mono >%[1]s/trace_clock && echo sig==9 >%s/filter && echo 1 >%[2]s/enable", tracing, event))
 	t.Cleanup(func() { l.Run(t, "echo 0 >"+event+"/enable") })
 }
 

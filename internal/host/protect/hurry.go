@@ -1,0 +1,104 @@
+package protect
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// hurryTime is how long one call of Hurry.Now lasts.
+	hurryTime = 500 * time.Millisecond
+	// At real-time priority the agent may use hurryBurst of CPU time, and earns one
+	// second back in hurryRest. Beyond that, it could starve the node that it guards.
+	hurryBurst = 2 * time.Second
+	hurryRest  = 5
+)
+
+// Hurry gives the process the lowest real-time priority for the moments around an
+// eviction. A pod's share of busy CPUs follows from its request, and the agent's is tiny.
+type Hurry struct {
+	// schedule and cpuTime are the system calls. Tests replace them.
+	schedule func(realTime bool) error
+	cpuTime  func() time.Duration
+
+	mu sync.Mutex
+	// end is nil at ordinary priority.
+	end *time.Timer
+	// debt is the CPU time to be earned back, as of settledAt, when the process had used used.
+	debt, used time.Duration
+	settledAt  time.Time
+}
+
+// NewHurry returns an error as well if the kernel or a sandbox forbids real-time
+// priority. The Hurry then does nothing.
+func NewHurry() (*Hurry, error) {
+	// With this limit, which takes CAP_SYS_RESOURCE, the agent needs no CAP_SYS_NICE.
+	_ = unix.Setrlimit(unix.RLIMIT_RTPRIO, &unix.Rlimit{Cur: 1, Max: 1})
+	if err := errors.Join(scheduleThreads(true), scheduleThreads(false)); err != nil {
+		return nil, err
+	}
+	return &Hurry{schedule: scheduleThreads, cpuTime: cpuTime}, nil
+}
+
+// Now raises the priority for a moment more, unless the allowance is spent.
+func (h *Hurry) Now() {
+	if h == nil {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch h.settle(); {
+	case h.debt >= hurryBurst:
+	case h.end != nil:
+		h.end.Reset(hurryTime)
+	default:
+		h.end = time.AfterFunc(hurryTime, h.relax)
+		_ = h.schedule(true) // it worked in NewHurry
+	}
+}
+
+func (h *Hurry) relax() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.settle()
+	h.end = nil
+	// Twice, since a thread that starts meanwhile has the priority of the one that started it.
+	_ = errors.Join(h.schedule(false), h.schedule(false))
+}
+
+func (h *Hurry) settle() {
+	used, now := h.cpuTime(), time.Now()
+	if h.end != nil {
+		h.debt += used - h.used
+	}
+	h.debt, h.used, h.settledAt = max(0, h.debt-now.Sub(h.settledAt)/hurryRest), used, now
+}
+
+func cpuTime() time.Duration {
+	var used unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &used) // fails only for an unknown clock
+	return time.Duration(used.Nano())
+}
+
+// scheduleThreads keeps each thread's nice value, which sched_setattr would not.
+func scheduleThreads(realTime bool) error {
+	policy, priority := unix.SCHED_NORMAL, int32(0)
+	if realTime {
+		policy, priority = unix.SCHED_RR, 1
+	}
+	threads, err := os.ReadDir("/proc/self/task")
+	for _, thread := range threads {
+		id, _ := strconv.Atoi(thread.Name())
+		_, _, errno := unix.RawSyscall(unix.SYS_SCHED_SETSCHEDULER, uintptr(id), uintptr(policy), uintptr(unsafe.Pointer(&priority)))
+		if errno != 0 && errno != unix.ESRCH {
+			err = os.NewSyscallError("sched_setscheduler", errno)
+		}
+	}
+	return err
+}

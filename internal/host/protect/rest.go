@@ -1,0 +1,31 @@
+package protect
+
+import (
+	"runtime"
+	"time"
+)
+
+// restAfter is how long a node must be calm, so that the agent does not switch back and forth.
+const restAfter = 5 * time.Second
+
+// Rest keeps the agent to one CPU while the node is calm. With more, the Go runtime rouses
+// a second thread at each wake-up, to look for work. One goroutine uses a Rest, whose zero
+// value is ready.
+type Rest struct {
+	calmSince time.Time
+	// procs is the GOMAXPROCS to go back to, and zero while the agent is not at rest.
+	procs int
+}
+
+// Follow takes whether the node is calm now.
+func (r *Rest) Follow(calm bool) {
+	switch {
+	case !calm:
+		runtime.GOMAXPROCS(r.procs) // zero changes nothing
+		*r = Rest{}
+	case r.calmSince.IsZero():
+		r.calmSince = time.Now()
+	case r.procs == 0 && time.Since(r.calmSince) >= restAfter:
+		r.procs = runtime.GOMAXPROCS(1)
+	}
+}
