@@ -50,7 +50,7 @@ bench: ## Measure evictd against the kubelet, earlyoom and du
 	go test -run '^$$' -bench . -timeout 1h -p 1 ./internal/policy ./signals ./test/scenarios
 	$(LAB_TEST) -timeout 3h $(TESTFLAGS) ./test/bench
 
-scale: ## Measure 200 agents, 1,100 pods and 10,000 pod changes
+scale: ## Measure 200 agents, 1,000 pods, and 20,000 that come and go
 	$(LAB_TEST) -timeout 1h $(TESTFLAGS) ./test/scale
 
 demo: ## Boot an emulated node and narrate one eviction

@@ -66,7 +66,7 @@ func TestWatcherSkipsAHalfWrittenFile(t *testing.T) {
 		sources := sourcesFor(t, "hardKill: false")
 		reloads := watch(t, sources)
 		must(t, os.Truncate(sources.File, 0))
-		time.Sleep(2100 * time.Millisecond) // it looks once
+		time.Sleep(4100 * time.Millisecond) // it looks once
 		must(t, os.WriteFile(sources.File, []byte("lastResort: false"), 0o600))
 		reloads("a slow write", 1)
 	})

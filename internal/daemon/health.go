@@ -16,8 +16,8 @@ import (
 	"github.com/evictd/evictd/internal/base/clock"
 )
 
-// stallLimit is well over the longest pause that the loop takes by itself.
-const stallLimit = 20 * time.Second
+// stallLimit is about twice the longest pause that the loop takes by itself.
+const stallLimit = 15 * time.Second
 
 func (d *daemon) serverOptions() server.Options {
 	return server.Options{

@@ -186,18 +186,28 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.uid}}
             - name: POD_IP
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            # Huge pages would double a heap this small.
+            - name: GODEBUG
+              value: disablethp=1
           ports:
             - name: metrics
               containerPort: 10289
           # Patient, because a node under pressure is slow and needs its agent most.
+          # Rare, because an idle agent does little else. The first readiness probe follows this one at once.
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            initialDelaySeconds: 3
+            periodSeconds: 2
+            timeoutSeconds: 2
+            failureThreshold: 60
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
-            periodSeconds: 15
+            periodSeconds: 30
             timeoutSeconds: 10
-            failureThreshold: 4
+            failureThreshold: 3
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
-            periodSeconds: 10
+            periodSeconds: 30
             timeoutSeconds: 5
           terminationMessagePolicy: FallbackToLogsOnError
           resources:

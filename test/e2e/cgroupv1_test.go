@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/evictd/evictd/internal/policy"
 	"github.com/evictd/evictd/signals"
 	"github.com/evictd/evictd/test/internal/deploy"
@@ -43,8 +41,8 @@ func (c *check) awaitHardKills(want float64) {
 
 func testBombIsNeverFrozen(c *check, unit *deploy.Unit) {
 	unit.Reset(c, "evictionHard: {pid.available: 400}") // far enough from exhaustion that the last resort does not come first
-	// In the host's PID namespace, the death of its first process does not end the others.
-	c.ns.Start(c, lab.Pod{Name: "bomb", Held: true, Run: "forkbomb -for 200s -ignore-term", Edit: func(p *corev1.Pod) { p.Spec.HostPID = true }})
+	// Not with hostPID: the shim of containerd 1.6 hangs when hundreds of such a container's processes die at once.
+	c.ns.Start(c, lab.Pod{Name: "bomb", Held: true, Run: "forkbomb -for 200s -ignore-term"})
 	limit := c.number("cat /proc/sys/kernel/threads-max")
 	c.Cleanup(func() { c.sh(fmt.Sprint("echo ", limit, " >/proc/sys/kernel/threads-max")) })
 	c.sh("echo 800 >/proc/sys/kernel/threads-max")

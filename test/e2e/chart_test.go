@@ -4,6 +4,7 @@ package e2e_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -21,6 +22,15 @@ import (
 func testScrapedEviction(c *check, chart *deploy.Chart) {
 	prometheus := startPrometheus(c)
 	testHardThreshold(c)
+	if logs := chart.Logs(c, 100); strings.Contains(logs, "real-time priority is not allowed") {
+		c.Errorf("the chart's rights are not enough:\n%s", logs)
+	}
+	c.await("the agent's threads to be at ordinary priority", func() error {
+		if classes := c.sh("ps -L -o class= -p $(pidof evictd) | sort -u | xargs"); classes != "TS" {
+			return errors.New("their classes are " + classes)
+		}
+		return nil
+	})
 	prometheus.wantAlert("EvictdPodsEvicted")
 	prometheus.wantDashboardData()
 	prometheus.wantCleanMetrics()

@@ -5,11 +5,13 @@
 package scale_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/evictd/evictd/signals"
@@ -47,29 +49,41 @@ func (c cluster) startAgent(t *testing.T, node string, host *fakehost.Host, flag
 	check(t, err)
 	kubeconfig, err := c.UserKubeconfig(controlplane.Identity{User: "evictd:node:" + node, Groups: []string{"evictd:companions"}})
 	check(t, err)
-	flags = append(flags, "--node-name="+node, "--kubeconfig="+kubeconfig, "--state-dir="+t.TempDir())
+	flags = append(flags, "--node-name="+node, "--kubeconfig="+kubeconfig, "--state-dir="+stateDir(host))
 	return c.program.Run(t, append(flags, host.Flags("1Gi")...)...)
 }
 
-// addPods binds pods to a node, with a cgroup each, and returns what removes them.
-func (c cluster) addPods(t *testing.T, node string, host *fakehost.Host, count int) (remove func()) {
+func stateDir(host *fakehost.Host) string { return host.Root + "/var/lib/evictd" }
+
+// addPods binds running pods to a node. Each has a cgroup, and one container with a limit.
+func (c cluster) addPods(t *testing.T, node string, host *fakehost.Host, count int) []*corev1.Pod {
 	pods, created := c.Client.CoreV1().Pods("default"), make([]*corev1.Pod, count)
-	inParallel(t, count, func(i int) (err error) {
-		created[i], err = pods.Create(t.Context(), &corev1.Pod{
+	limits := corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("100Mi")}
+	inParallel(t, count, func(i int) error {
+		pod, err := pods.Create(t.Context(), &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{GenerateName: fmt.Sprintf("pod-%d-", i)},
-			Spec:       corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Name: "main", Image: "example.test/main"}}},
+			Spec: corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{
+				Name: "main", Image: "example.test/main", Resources: corev1.ResourceRequirements{Limits: limits},
+			}}},
 		}, metav1.CreateOptions{})
-		if err == nil {
-			host.AddPod(created[i].UID, 10*signals.MiB)
+		if err != nil {
+			return err
 		}
+		id := fmt.Sprintf("%x", sha256.Sum256([]byte(pod.UID)))
+		host.AddPod(pod.UID, 10*signals.MiB)
+		host.AddContainer(pod.UID, id, 10*signals.MiB, 100*signals.MiB)
+		pod.Status.Phase, pod.Status.ContainerStatuses = corev1.PodRunning, []corev1.ContainerStatus{{Name: "main", ContainerID: "containerd://" + id}}
+		created[i], err = pods.UpdateStatus(t.Context(), pod, metav1.UpdateOptions{})
 		return err
 	})
-	return func() {
-		inParallel(t, count, func(i int) error {
-			host.RemovePod(created[i].UID)
-			return pods.Delete(t.Context(), created[i].Name, *metav1.NewDeleteOptions(0))
-		})
-	}
+	return created
+}
+
+func (c cluster) removePods(t *testing.T, host *fakehost.Host, pods []*corev1.Pod) {
+	inParallel(t, len(pods), func(i int) error {
+		host.RemovePod(pods[i].UID)
+		return c.Client.CoreV1().Pods("default").Delete(t.Context(), pods[i].Name, *metav1.NewDeleteOptions(0))
+	})
 }
 
 func inParallel(t *testing.T, count int, do func(int) error) {

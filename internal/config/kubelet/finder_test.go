@@ -248,3 +248,23 @@ func TestANamedFileBringsTheRestOnlyIfItIsTheRunningKubelets(t *testing.T) {
 		t.Errorf("a missing file gives %v", err)
 	}
 }
+
+func TestAChangeToTheKubeletOrItsFilesStirsTheFinder(t *testing.T) {
+	for name, change := range map[string]func(host){
+		"its file":      func(h host) { h.write("k", memory("10Gi")) },
+		"a drop-in":     func(h host) { h.write("d/sub/a.conf", memory("20Gi")) },
+		"a new drop-in": func(h host) { h.write("d/sub/b.conf", kind) },
+		"its end":       func(h host) { h.stop(7) },
+	} {
+		h := newHost(t, map[string]string{"k": memory("1Gi"), "d/sub/a.conf": memory("2Gi")})
+		h.start(7, "kubelet", "--config=/k", "--config-dir=/d")
+		f := h.finder()
+		if h.want(f, "memory.available<2Gi", ""); f.Stirred() {
+			t.Fatal("it is stirred by nothing")
+		}
+		time.Sleep(20 * time.Millisecond) // files' times are coarse
+		if change(h); !f.Stirred() {
+			t.Errorf("%s went unnoticed", name)
+		}
+	}
+}

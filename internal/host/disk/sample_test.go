@@ -133,7 +133,7 @@ func TestTheRuntimeGoesAndComesBack(t *testing.T) {
 		start(t, m)
 		stopped := errors.New("stopped")
 		node.with(func() { node.down = stopped })
-		pass(10 * time.Second)
+		pass(time.Minute) // it is far from any threshold
 		wantErrors(t, m.Snapshot(), [roles]error{nil, stopped, stopped})
 
 		node.with(func() { node.down, node.layout.ImageDir = nil, "/second" })

@@ -258,3 +258,27 @@ func TestThePollIsTheTimeThatAFillNeedsToReachTheThreshold(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyAThresholdThatIsMomentsAwayIsUrgent(t *testing.T) {
+	onNode(t, func(n *node) {
+		for i, step := range []struct {
+			after        time.Duration
+			available    signals.Amount
+			calm, urgent bool
+		}{
+			{time.Second, 7000 * mi, true, false},
+			{time.Second, 6000 * mi, true, false},
+			{100 * time.Millisecond, 3000 * mi, false, true},
+			{time.Hour, 300 * mi, false, false},
+			{time.Second, 299 * mi, false, false}, // near, and slow
+			{50 * time.Millisecond, 290 * mi, false, true},
+			{time.Second, 7000 * mi, true, false},
+		} {
+			n.pass(step.after)
+			n.use(total - step.available)
+			if pace := n.step(); pace.Calm != step.calm || pace.Urgent != step.urgent {
+				t.Errorf("step %d: %+v", i, pace)
+			}
+		}
+	})
+}

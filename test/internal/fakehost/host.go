@@ -83,6 +83,12 @@ func (h *Host) AddPod(uid types.UID, memory signals.Amount) {
 	h.account()
 }
 
+// AddContainer gives a pod's container a cgroup that holds memory under a limit.
+func (h *Host) AddContainer(uid types.UID, id string, memory, limit signals.Amount) {
+	h.charge(podDir(uid)+"/"+id, memory)
+	h.Write(podDir(uid)+"/"+id+"/memory.max", strconv.FormatInt(int64(limit), 10))
+}
+
 // SetProcess lists a process in a pod's cgroup. The cgroup then has no
 // cgroup.kill, as on an older kernel, so that evictd sends real signals to it.
 func (h *Host) SetProcess(uid types.UID, pid int) {
