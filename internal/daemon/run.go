@@ -134,8 +134,11 @@ func assemble(node *Node, log *logging.Logger) (*daemon, error) {
 	d.wakeups = wakeup.New(node.Host, func() { d.wake.Ring(); d.ooms.Hint() })
 	d.announcer = announce.New(d.link.writer.Report, d.link.Post, log.Logger)
 	d.recorder = incident.NewRecorder(d.records, log.Logger)
-	if d.hurry, err = protect.NewHurry(); err != nil {
-		log.Info("real-time priority is not allowed, so on busy CPUs evictd has only the share that its CPU request or weight gives it", zap.Error(err))
+	// Only an agent that acts on this very machine has cause to run ahead of its pods.
+	if _, acts := actions.(agent.Live); acts && node.Host.Live() {
+		if d.hurry, err = protect.NewHurry(); err != nil {
+			log.Info("real-time priority is not allowed, so on busy CPUs evictd has only the share that its CPU request or weight gives it", zap.Error(err))
+		}
 	}
 	d.agent = agent.New(agent.Options{
 		Sensor: d.sensor, View: d.link.cache.View, Actions: actions, Config: d.config.Load, State: d.keeper.load(), Wake: d.wake, Stepped: d.stepped,

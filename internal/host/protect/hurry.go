@@ -22,6 +22,7 @@ const (
 
 // Hurry gives the process the lowest real-time priority for the moments around an
 // eviction. A pod's share of busy CPUs follows from its request, and the agent's is tiny.
+// A nil Hurry does nothing.
 type Hurry struct {
 	// schedule and cpuTime are the system calls. Tests replace them.
 	schedule func(realTime bool) error
@@ -35,15 +36,16 @@ type Hurry struct {
 	settledAt  time.Time
 }
 
-// NewHurry returns an error as well if the kernel or a sandbox forbids real-time
-// priority. The Hurry then does nothing.
+// NewHurry fails if the kernel or a sandbox forbids real-time priority.
 func NewHurry() (*Hurry, error) {
 	// With this limit, which takes CAP_SYS_RESOURCE, the agent needs no CAP_SYS_NICE.
 	_ = unix.Setrlimit(unix.RLIMIT_RTPRIO, &unix.Rlimit{Cur: 1, Max: 1})
-	if err := errors.Join(scheduleThreads(true), scheduleThreads(false)); err != nil {
+	h := &Hurry{schedule: scheduleThreads, cpuTime: cpuTime}
+	err := h.schedule(true)
+	if h.relax(); err != nil {
 		return nil, err
 	}
-	return &Hurry{schedule: scheduleThreads, cpuTime: cpuTime}, nil
+	return h, nil
 }
 
 // Now raises the priority for a moment more, unless the allowance is spent.
