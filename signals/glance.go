@@ -13,7 +13,7 @@ type Glance struct {
 	MemAvailable, Threads Amount
 }
 
-// Glance costs about a tenth of reading the memory and PID signals.
+// Glance costs a fraction of reading the memory and PID signals.
 func (h *Host) Glance() (Glance, error) {
 	path := h.Path("proc/meminfo")
 	info, err := readKernelFile(path)

@@ -8,33 +8,26 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// readKernelFile reads one of the kernel's counter files. Those never block, so the Go
-// scheduler is not told of the calls: waking its monitor thread would cost an idle agent
-// more than the calls do.
+// readKernelFile reads one of the kernel's counter files, mostly in three system calls.
+// os.ReadFile takes several more, and this is on the way from a threshold to an eviction.
 func readKernelFile(path string) (text string, err error) {
-	name, err := unix.BytePtrFromString(path)
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	if err != nil {
-		return "", err
+		return "", &os.PathError{Op: "open", Path: path, Err: err}
 	}
-	cwd := unix.AT_FDCWD
-	fd, _, errno := unix.RawSyscall(unix.SYS_OPENAT, uintptr(cwd), uintptr(unsafe.Pointer(name)), unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK)
-	if errno != 0 {
-		return "", &os.PathError{Op: "open", Path: path, Err: errno}
-	}
-	defer unix.RawSyscall(unix.SYS_CLOSE, fd, 0, 0) //nolint:errcheck // it was only read
+	defer unix.Close(fd)
 	var page [4096]byte
 	for {
-		n, _, errno := unix.RawSyscall(unix.SYS_READ, fd, uintptr(unsafe.Pointer(&page[0])), uintptr(len(page)))
-		if errno != 0 {
-			return "", &os.PathError{Op: "read", Path: path, Err: errno}
+		n, err := unix.Read(fd, page[:])
+		if err != nil {
+			return "", &os.PathError{Op: "read", Path: path, Err: err}
 		}
 		// The kernel gives as many whole lines as fit, and none is half a page long.
-		if text += string(page[:n]); int(n) < len(page)/2 {
+		if text += string(page[:n]); n < len(page)/2 {
 			return text, nil
 		}
 	}

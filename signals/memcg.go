@@ -3,6 +3,7 @@
 package signals
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -53,7 +54,10 @@ func (h *Host) readMemcgV2(cgroup string) (m memcg, err error) {
 		}
 		return m, err
 	}
-	m.swap, _ = readAmount(dir + "/memory.swap.current") // a kernel need not account swap
+	swap, swapErr := readAmount(dir + "/memory.swap.current")
+	if m.swap = swap; !errors.Is(swapErr, fs.ErrNotExist) { // a kernel need not account swap
+		err = cmp.Or(err, swapErr)
+	}
 	return m, err
 }
 

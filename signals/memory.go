@@ -4,7 +4,9 @@ package signals
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 )
 
 // Memory reads memory.available.
@@ -69,7 +71,9 @@ func (h *Host) AllocatableMemory(nodeCapacity Amount) (MemoryReading, error) {
 		return MemoryReading{}, err
 	}
 	capacity := nodeCapacity
-	if limit, limited, _ := h.MemoryLimit(kubepods); limited && limit > 0 {
+	if limit, limited, err := h.MemoryLimit(kubepods); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return MemoryReading{}, err
+	} else if limited && limit > 0 {
 		capacity = min(capacity, limit)
 	}
 	return pods.reading(nodeCapacity, capacity, capacity-pods.workingSet()+pods.cache())

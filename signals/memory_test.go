@@ -79,6 +79,22 @@ func TestAllocatableMemory(t *testing.T) {
 	})
 }
 
+func TestAnUnreadableLimitOrSwapIsNotNone(t *testing.T) {
+	inEachCgroupMode(t, func(t *testing.T, f *fakeTree) {
+		files := []string{"memory.limit_in_bytes"}
+		if f.mode == signals.CgroupV2 {
+			files = []string{"memory.max", "memory.swap.current"}
+		}
+		for _, name := range files {
+			f.cgroup("kubepods", fakeCgroup{usage: 600, limit: 800})
+			f.write(f.file("memory", "kubepods", name), "?")
+			if got, err := f.host().AllocatableMemory(1000 * signals.MiB); err == nil {
+				t.Errorf("%s: got %+v", name, got)
+			}
+		}
+	})
+}
+
 func TestTheRootOfACgroupNamespaceIsRecognised(t *testing.T) {
 	f := newFakeTree(t, signals.CgroupV2)
 	if f.write("sys/fs/cgroup/memory.max", "max\n"); !f.host().InCgroupNamespace() {

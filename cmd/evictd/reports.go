@@ -43,6 +43,9 @@ func newStatusCommand(o *options) *cobra.Command {
 			}
 			for {
 				status, err := source.Status(ctx)
+				if watch && ctx.Err() != nil {
+					return nil // Ctrl-C is how a watch ends
+				}
 				if err != nil {
 					return err
 				}

@@ -161,9 +161,10 @@ func (d *daemon) greet(address net.Addr) {
 
 // stepped runs on the loop, so none of these may wait.
 func (d *daemon) stepped(s *agent.Snapshot) {
-	if d.rest.Follow(s.Pace.Calm); s.Pace.Urgent {
+	if s.Pace.Urgent {
 		d.hurry.Now()
 	}
+	d.rest.Follow(s.Pace.Calm) // this can stop the world, which is quicker in a hurry
 	d.metrics.Stepped(&s.Trace)
 	d.announcer.Offer(&s.Trace)
 	d.recorder.Offer(&s.Trace)

@@ -87,15 +87,18 @@ func (s *step) reliefIsNear(st *Status) bool {
 // if no eviction would help either.
 func (s *step) obstacle(st *Status, pod *Pod, p *plan) string {
 	overdue := s.countVictims(func(v *Victim) bool { return v.Phase == Requested && s.now.Sub(v.Since) >= apiPatience })
-	switch soon := st.Left() - grownIn(st.Reading.Fall, nextChance); {
-	case overdue > 0 && soon < st.Floor(), s.state.AwaitsAnswer() && soon < 0:
+	soon, v := st.Left()-grownIn(st.Reading.Fall, nextChance), s.victim(pod.UID)
+	// Only the pod that was asked for is killed ahead of time: the answer cannot make it one victim too many.
+	outruns := v != nil && v.Phase == Requested && (soon < 0 || overdue > 0 && soon < st.Floor())
+	switch {
+	case outruns, overdue > 0 && st.Left() < st.Floor():
 		return "the API server has not answered an eviction"
 	case s.state.AwaitsAnswer() || len(p.evict) > 0,
 		slices.Contains([]HoldReason{HoldOutsidePods, HoldUncoveredGrowth, HoldWithinRequests, HoldUnmeasured}, p.hold.Reason):
 		return ""
 	case p.hold.Reason != "":
 		return fmt.Sprintf("evictions are held (%s)", p.hold.Reason)
-	case s.victim(pod.UID) != nil || !pod.DeleteBy.IsZero():
+	case v != nil || !pod.DeleteBy.IsZero():
 		return "the pod is being deleted but has not stopped"
 	case s.state.API.Count > 0 && st.Left() < st.Floor():
 		return "the API server is not taking evictions"

@@ -67,6 +67,15 @@ func TestAFlatOutLeakDoesNotOutrunASlowAnswer(t *testing.T) {
 	n.at(0.06, "kill leak (last_resort)")
 }
 
+func TestAnotherPodIsNotKilledAheadOfAnAnswer(t *testing.T) {
+	n := leaking(t, "")
+	n.leak("larger")
+	n.pod("larger", memory, 4*gi)
+	n.set(memory, 400*mi)
+	n.adjust(memory, func(r *policy.Reading) { r.Fall = ranking.Rate(8 * gi) })
+	n.at(0.01, "")
+}
+
 func TestALateAnswerDoesNotTellOfTheLastResortTwice(t *testing.T) {
 	n := leaking(t, "")
 	n.set(memory, 50*mi)

@@ -196,7 +196,7 @@ spec:
           # Rare, because an idle agent does little else. The first readiness probe follows this one at once.
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
-            initialDelaySeconds: 3
+            initialDelaySeconds: 5
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 60

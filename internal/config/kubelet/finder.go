@@ -55,8 +55,10 @@ type Finder struct {
 	// last was found while a kubelet ran.
 	last *found
 	seen sighting
-	// looked has the paths that the last Find depended on.
-	looked map[string]stamp
+	// looked has the paths that the last Find depended on. settled is set if it read a running
+	// kubelet's files, and nothing but a change to them can change its result.
+	looked  map[string]stamp
+	settled bool
 }
 
 // sighting is the settings that one run of a kubelet was known to have.
@@ -89,7 +91,7 @@ func (f *Finder) Stirred() bool {
 			return true
 		}
 	}
-	return f.process == nil
+	return !f.settled
 }
 
 // Find reads the settings now. The error and the warnings are about files that
@@ -103,9 +105,7 @@ func (f *Finder) Find() (k policy.Kubelet, warnings []string, err error) {
 			f.searched = time.Now()
 		}
 	}
-	if f.looked = map[string]stamp{}; f.process != nil {
-		f.looked[filepath.Dir(f.process.root)] = stampOf(filepath.Dir(f.process.root)) // it goes with the process
-	}
+	f.looked, f.settled = map[string]stamp{}, false
 	result, err := f.find()
 	if err != nil {
 		return k, nil, fmt.Errorf("%s: %w", o.naming(), err)
@@ -147,6 +147,8 @@ func (f *Finder) find() (result found, err error) {
 	if p != nil && (o.Config == "" || filepath.Clean(o.Config) == filepath.Clean(parseFlags(p.argv).last("config"))) {
 		files := &files{roots: []string{p.root, o.HostRoot}, cwd: p.cwd, started: p.started, looked: f.looked}
 		if result, err = f.read(files, p.argv, "the running kubelet"); err == nil || o.naming() == "" {
+			// The process's directory goes with it.
+			f.settled = err == nil && files.look(filepath.Dir(p.root)) && (!isK3s(p.argv) || time.Since(p.started) >= k3sStartupTime)
 			result = f.inForce(result, err, files.newer)
 			f.last = &result
 			return result, nil

@@ -171,7 +171,7 @@ func (m *Monitor) publishReadings(read map[signals.Name]policy.Reading, at time.
 		isAt = max(isAt, now)
 		interval = min(interval, m.timing.sampleInterval(name.Resource(), reading.Available-threshold))
 	}
-	if interval > m.timing.slowestSample/2 {
+	if interval == m.timing.slowestSample {
 		interval = bell.Next(m.timing.slowestSample)
 	}
 	m.publishLocked(func(s *Snapshot) { s.Readings, s.At, s.expires = read, at, time.Now().Add(interval+m.timing.stale) })

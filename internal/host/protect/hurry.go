@@ -29,8 +29,9 @@ type Hurry struct {
 	cpuTime  func() time.Duration
 
 	mu sync.Mutex
-	// end is nil at ordinary priority.
-	end *time.Timer
+	// raised is set while any thread may have real-time priority, which is due to end at until.
+	raised bool
+	until  time.Time
 	// debt is the CPU time to be earned back, as of settledAt, when the process had used used.
 	debt, used time.Duration
 	settledAt  time.Time
@@ -38,13 +39,16 @@ type Hurry struct {
 
 // NewHurry fails if the kernel or a sandbox forbids real-time priority.
 func NewHurry() (*Hurry, error) {
+	if attr, err := unix.SchedGetAttr(0, 0); err == nil && attr.Policy != unix.SCHED_NORMAL {
+		return nil, nil // whoever started the agent has chosen
+	}
 	// With this limit, which takes CAP_SYS_RESOURCE, the agent needs no CAP_SYS_NICE.
 	_ = unix.Setrlimit(unix.RLIMIT_RTPRIO, &unix.Rlimit{Cur: 1, Max: 1})
 	h := &Hurry{schedule: scheduleThreads, cpuTime: cpuTime}
-	err := h.schedule(true)
-	if h.relax(); err != nil {
-		return nil, err
+	if err := h.schedule(true); err != nil {
+		return nil, errors.Join(err, h.schedule(false))
 	}
+	h.relax()
 	return h, nil
 }
 
@@ -55,28 +59,34 @@ func (h *Hurry) Now() {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	switch h.settle(); {
-	case h.debt >= hurryBurst:
-	case h.end != nil:
-		h.end.Reset(hurryTime)
-	default:
-		h.end = time.AfterFunc(hurryTime, h.relax)
+	if h.settle(); h.debt >= hurryBurst {
+		return
+	}
+	if h.until = time.Now().Add(hurryTime); !h.raised {
+		h.raised = true
+		time.AfterFunc(hurryTime, h.relax)
 		_ = h.schedule(true) // it worked in NewHurry
 	}
 }
 
+// relax calls itself again until the priority is ordinary.
 func (h *Hurry) relax() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.settle()
-	h.end = nil
+	if left := time.Until(h.until); left > 0 {
+		time.AfterFunc(left, h.relax)
+		return
+	}
 	// Twice, since a thread that starts meanwhile has the priority of the one that started it.
-	_ = errors.Join(h.schedule(false), h.schedule(false))
+	if h.raised = errors.Join(h.schedule(false), h.schedule(false)) != nil; h.raised {
+		time.AfterFunc(hurryTime/5, h.relax) // a node that has run out can refuse to list the threads
+	}
 }
 
 func (h *Hurry) settle() {
 	used, now := h.cpuTime(), time.Now()
-	if h.end != nil {
+	if h.raised {
 		h.debt += used - h.used
 	}
 	h.debt, h.used, h.settledAt = max(0, h.debt-now.Sub(h.settledAt)/hurryRest), used, now

@@ -3,6 +3,7 @@ package protect
 import (
 	"runtime"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -28,6 +29,23 @@ func TestAHurryEndsByItself(t *testing.T) {
 			t.Error("it ended before its time")
 		}
 		if time.Sleep(200 * time.Millisecond); realTime.Load() {
+			t.Error("it has not ended")
+		}
+	})
+}
+
+func TestAHurryThatFailsToEndTriesAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, realTime := busyProcess()
+		works, mended := h.schedule, time.Now().Add(time.Minute)
+		h.schedule = func(on bool) error {
+			if !on && time.Now().Before(mended) {
+				return syscall.ENFILE
+			}
+			return works(on)
+		}
+		h.Now()
+		if time.Sleep(time.Minute + time.Second); realTime.Load() {
 			t.Error("it has not ended")
 		}
 	})

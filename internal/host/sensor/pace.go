@@ -11,6 +11,7 @@ import (
 
 	"github.com/evictd/evictd/internal/policy"
 	"github.com/evictd/evictd/internal/policy/growth"
+	"github.com/evictd/evictd/ranking"
 	"github.com/evictd/evictd/signals"
 )
 
@@ -130,8 +131,11 @@ type headroom struct {
 	hard, next signals.Amount
 }
 
+// endless is the headroom of a resource whose signals are all unknown.
+const endless signals.Amount = math.MaxInt64 / 2
+
 func headroomOf(d *policy.Decision, resource signals.Resource) headroom {
-	h := headroom{hard: math.MaxInt64 / 2, next: math.MaxInt64 / 2}
+	h := headroom{hard: endless, next: endless}
 	for i := range d.Signals {
 		st := &d.Signals[i]
 		if st.Name.Resource() != resource || !st.Known() {
@@ -150,17 +154,21 @@ func (h headroom) poll(perCPU signals.Amount) time.Duration {
 	return max(time.Duration(min(seconds, longestPoll.Seconds())*float64(time.Second)), shortestPoll)
 }
 
-// approach is the headroom at the last step.
+// approach is the headroom at an earlier step, and the rate at which it was falling.
 type approach struct {
 	headroom signals.Amount
 	at       time.Time
+	fall     ranking.Rate
 }
 
-// closes reports whether the headroom would be gone in urgentWithin, at the rate since the last step.
+// closes reports whether the headroom would be gone in urgentWithin.
 func (a *approach) closes(headroom signals.Amount, now time.Time) bool {
-	last := *a
-	*a = approach{headroom, now}
-	return headroom < last.headroom && float64(headroom)/float64(last.headroom-headroom)*now.Sub(last.at).Seconds() < urgentWithin.Seconds()
+	if elapsed := now.Sub(a.at); a.headroom == endless {
+		*a = approach{headroom: headroom, at: now}
+	} else if elapsed >= shortestQuiet/4 { // over less, noise would pass for a fall
+		*a = approach{headroom, now, ranking.Rate(a.headroom-headroom) / ranking.Rate(elapsed.Seconds())}
+	}
+	return float64(headroom) < float64(a.fall)*urgentWithin.Seconds()
 }
 
 // demand is how much the policy cares, just now, about what pods hold.

@@ -71,9 +71,11 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.uid}}
             - name: POD_IP
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            {{- if not (contains "\"name\":\"GODEBUG\"" (toJson .Values.extraEnv)) }}
             # Huge pages would double a heap this small.
             - name: GODEBUG
               value: disablethp=1
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -84,7 +86,7 @@ spec:
           # Rare, because an idle agent does little else. The first readiness probe follows this one at once.
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
-            initialDelaySeconds: 3
+            initialDelaySeconds: 5
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 60
