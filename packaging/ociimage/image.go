@@ -5,6 +5,7 @@ package ociimage
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"io/fs"
@@ -36,7 +37,6 @@ type Spec struct {
 	Arch       string // as GOARCH spells it
 	Files      []File
 	Entrypoint []string
-	Cmd        []string
 	Labels     map[string]string
 }
 
@@ -51,7 +51,7 @@ func Build(spec Spec) (Image, error) {
 	if spec.Arch == "" {
 		return Image{}, fmt.Errorf("image has no architecture")
 	}
-	content, err := layerTar(spec.Files)
+	content, err := tarOf(spec.Files)
 	if err != nil {
 		return Image{}, err
 	}
@@ -68,7 +68,7 @@ func Build(spec Spec) (Image, error) {
 		Architecture: spec.Arch,
 		Created:      v1.Time{Time: epoch},
 		RootFS:       v1.RootFS{Type: "layers"},
-		Config:       v1.Config{Entrypoint: spec.Entrypoint, Cmd: spec.Cmd, Labels: spec.Labels},
+		Config:       v1.Config{Entrypoint: spec.Entrypoint, Labels: spec.Labels},
 	})
 	if err != nil {
 		return Image{}, fmt.Errorf("set image configuration: %w", err)
@@ -80,41 +80,24 @@ func Build(spec Spec) (Image, error) {
 	return Image{image: image, platform: v1.Platform{OS: "linux", Architecture: spec.Arch}}, nil
 }
 
-// layerTar packs files in path order, each after its parent directories.
-func layerTar(files []File) ([]byte, error) {
+// tarOf packs files in path order, each after its parent directories, with no owner and no time.
+func tarOf(files []File) ([]byte, error) {
 	files = slices.SortedFunc(slices.Values(files), func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 	var buf bytes.Buffer
-	w := newTarWriter(&buf)
+	w := tarWriter{Writer: tar.NewWriter(&buf), written: map[string]bool{".": true}}
 	for _, f := range files {
-		if !path.IsAbs(f.Path) || path.Clean(f.Path) != f.Path || f.Path == "/" {
-			return nil, fmt.Errorf("image path %q is not a clean absolute file path", f.Path)
-		}
-		data, err := os.ReadFile(f.Source)
-		if err != nil {
-			return nil, fmt.Errorf("image file %s: %w", f.Path, err)
-		}
-		mode := f.Mode.Perm()
-		if mode == 0 {
-			mode = 0o755
-		}
-		if err := w.file(f.Path[1:], mode, data); err != nil {
+		if err := w.file(f); err != nil {
 			return nil, err
 		}
 	}
-	if err := w.Close(); err != nil {
-		return nil, err
-	}
-	return buf.Bytes(), nil
+	err := w.Close()
+	return buf.Bytes(), err
 }
 
-// tarWriter writes entries that carry no owner and no time.
+// tarWriter remembers the names of its entries.
 type tarWriter struct {
 	*tar.Writer
 	written map[string]bool
-}
-
-func newTarWriter(w io.Writer) tarWriter {
-	return tarWriter{Writer: tar.NewWriter(w), written: map[string]bool{".": true}}
 }
 
 func (w tarWriter) dir(name string) error {
@@ -128,7 +111,15 @@ func (w tarWriter) dir(name string) error {
 	return w.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: name + "/", Mode: 0o755, ModTime: epoch})
 }
 
-func (w tarWriter) file(name string, mode fs.FileMode, data []byte) error {
+func (w tarWriter) file(f File) error {
+	if !path.IsAbs(f.Path) || path.Clean(f.Path) != f.Path || f.Path == "/" {
+		return fmt.Errorf("image path %q is not a clean absolute file path", f.Path)
+	}
+	data, err := os.ReadFile(f.Source)
+	if err != nil {
+		return fmt.Errorf("image file %s: %w", f.Path, err)
+	}
+	name := f.Path[1:]
 	if w.written[name] {
 		return fmt.Errorf("%s is listed twice", name)
 	}
@@ -136,10 +127,10 @@ func (w tarWriter) file(name string, mode fs.FileMode, data []byte) error {
 		return err
 	}
 	w.written[name] = true
-	header := &tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: int64(mode), Size: int64(len(data)), ModTime: epoch}
+	header := &tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: int64(cmp.Or(f.Mode.Perm(), 0o755)), Size: int64(len(data)), ModTime: epoch}
 	if err := w.WriteHeader(header); err != nil {
 		return err
 	}
-	_, err := w.Write(data)
+	_, err = w.Write(data)
 	return err
 }
