@@ -38,7 +38,6 @@ type Builder struct {
 	options  Options
 	work     string
 	binaries map[string]string // by architecture
-	stages   map[string]string // by architecture
 }
 
 // New returns a Builder, which the caller must close.
@@ -66,7 +65,7 @@ func New(options Options) (*Builder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Builder{options: options, work: work, binaries: map[string]string{}, stages: map[string]string{}}, nil
+	return &Builder{options: options, work: work, binaries: map[string]string{}}, nil
 }
 
 // Close removes the intermediate files, those of Binary among them.

@@ -10,9 +10,6 @@ import (
 // ImageRepository is the image's name in the archive and in the chart's default values.
 const ImageRepository = "ghcr.io/evictd/evictd"
 
-// ImageName is the repository and tag under which Image's archive is imported.
-func (b *Builder) ImageName() string { return ImageRepository + ":" + b.Version() }
-
 // Image writes an OCI archive with one image for each architecture.
 func (b *Builder) Image(ctx context.Context, architectures ...string) (string, error) {
 	var images []ociimage.Image
@@ -41,5 +38,5 @@ func (b *Builder) Image(ctx context.Context, architectures ...string) (string, e
 		images = append(images, image)
 	}
 	file := b.output("evictd_" + b.Version() + "_oci.tar")
-	return file, ociimage.WriteArchive(file, b.ImageName(), images...)
+	return file, ociimage.WriteArchive(file, ImageRepository+":"+b.Version(), images...)
 }

@@ -10,9 +10,6 @@ import (
 
 // stage lays out the files that the archive and the packages for arch share, and returns their directory.
 func (b *Builder) stage(ctx context.Context, arch string) (string, error) {
-	if dir, ok := b.stages[arch]; ok {
-		return dir, nil
-	}
 	binary, err := b.Binary(ctx, arch)
 	if err != nil {
 		return "", err
@@ -24,11 +21,7 @@ func (b *Builder) stage(ctx context.Context, arch string) (string, error) {
 	for _, name := range []string{"LICENSE", "systemd/evictd.service", "systemd/config.yaml", "systemd/evictd.default"} {
 		err = errors.Join(err, copyFile(filepath.Join(b.options.Root, name), filepath.Join(dir, name), 0o644))
 	}
-	if err != nil {
-		return "", err
-	}
-	b.stages[arch] = dir
-	return dir, nil
+	return dir, err
 }
 
 // writeCompletions asks this machine's build for the scripts, which suit every architecture.
