@@ -85,11 +85,10 @@ func (r *Recorder) take(step *policy.Trace) {
 	}()
 	if r.open == nil {
 		if !acts(step) {
-			old := slices.IndexFunc(r.recent, func(s *policy.Trace) bool { return step.At.Sub(s.At) <= leadUp })
-			if old < 0 {
-				old = len(r.recent)
+			r.recent = append(r.recent, step)
+			for len(r.recent) > leadUpSteps || step.At.Sub(r.recent[0].At) > leadUp {
+				r.recent = slices.Delete(r.recent, 0, 1)
 			}
-			r.recent = append(slices.Delete(r.recent, 0, max(old, len(r.recent)+1-leadUpSteps)), step)
 			return
 		}
 		r.begin(step.At)
