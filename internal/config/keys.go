@@ -80,7 +80,7 @@ func keys(c *policy.Settings, origin string) (all []Key) {
 		{"protectNamespaces", "", "The namespaces in which `evictd/protect: \"true\"` is honoured: every one by default, and none with `[]`.",
 			Form{Type: Namespaces, read: namespaces(&c.ProtectNamespaces)}},
 		{"imageReclaim", "true", "Removes dead containers and unused images before tainting or evicting for a disk; off by default where the kubelet's image collection is.",
-			Form{Type: Boolean, read: yamldoc.Into(&c.ImageReclaim, yamldoc.Bool)}},
+			boolean(&c.ImageReclaim)},
 		{"enforceStorageLimits", "false", "Evicts pods that are over their own `ephemeral-storage` or emptyDir limits.", boolean(&c.EnforceStorageLimits)},
 		{"rateLimit.burst", "5", "The most evictions at once.", integer(&c.RateLimit.Burst, 1, policy.MaxBurst)},
 		{"rateLimit.interval", "10s", "The time between evictions after a burst.", duration(&c.RateLimit.Interval)},

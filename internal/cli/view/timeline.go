@@ -31,9 +31,7 @@ func Timeline(style Style, title string, t *timeline.Timeline, remarks ...string
 	} else {
 		p.say(bold, fmt.Sprintf("Evicted, in order: %s.", strings.Join(t.Pods(), ", ")))
 	}
-	for _, warning := range t.Warnings {
-		p.say(yellow, "Warning: "+warning)
-	}
+	p.warnings(t.Warnings)
 	for _, remark := range remarks {
 		p.say(plain, remark)
 	}

@@ -1,7 +1,6 @@
 package kubelet
 
 import (
-	"cmp"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -91,7 +90,7 @@ func inspect(hostRoot string, candidate procfs.Proc) *process {
 	cwd, _ := candidate.Cwd()
 	p := &process{
 		identity: identity{PID: candidate.PID}, argv: argv,
-		root: filepath.Join(hostRoot, "proc", strconv.Itoa(candidate.PID), "root"), cwd: cmp.Or(cwd, "/"),
+		root: filepath.Join(hostRoot, "proc", strconv.Itoa(candidate.PID), "root"), cwd: cwd,
 	}
 	if stat, err := candidate.Stat(); err == nil {
 		p.Ticks = stat.Starttime
