@@ -9,6 +9,7 @@ import (
 	"errors"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -34,10 +35,11 @@ type Client struct {
 	// Log is where Note writes. It may be set before the first request.
 	Log *zap.Logger
 
-	server    string
-	conn      *connection
-	failing   sync.Map // a job's name, to the reason for its last failure
-	recovered broadcast
+	server  string
+	conn    *connection
+	failing sync.Map // a job's name, to the reason for its last failure
+	// recovered is closed and replaced, which wakes all who wait at that time.
+	recovered atomic.Pointer[chan struct{}]
 }
 
 // New returns a client, with no I/O. If reload is not nil, it is asked for new
@@ -47,6 +49,7 @@ func New(config *rest.Config, reload func() (*rest.Config, error), version strin
 		reload = func() (*rest.Config, error) { return config, nil }
 	}
 	c := &Client{Log: zap.NewNop(), server: config.Host, conn: newConnection(config, reload, "evictd/"+version)}
+	c.recovered.Store(new(make(chan struct{})))
 	scheme := runtime.NewScheme()
 	codecs := serializer.NewCodecFactory(scheme).WithoutConversion()
 	var errs error

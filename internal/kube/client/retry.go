@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -44,7 +43,7 @@ func (r *Retry) WaitUnless(ctx context.Context, err error, news <-chan struct{})
 		return true
 	case <-news:
 		return bell.Sleep(ctx, min(RetryAfter(err), longestPause))
-	case <-r.client.recovered.next():
+	case <-*r.client.recovered.Load():
 		r.Reset()
 		return bell.Sleep(ctx, Jitter(firstPause))
 	}
@@ -59,7 +58,7 @@ func Backoff(first, longest time.Duration) wait.Backoff {
 }
 
 // Recovered ends the pause of every Retry.
-func (c *Client) Recovered() { c.recovered.send() }
+func (c *Client) Recovered() { close(*c.recovered.Swap(new(make(chan struct{})))) }
 
 // RetryAfter returns the pause that an error's Retry-After asks for, or 0.
 func RetryAfter(err error) time.Duration {
@@ -69,27 +68,3 @@ func RetryAfter(err error) time.Duration {
 
 // Jitter returns a random time between half of d and d.
 func Jitter(d time.Duration) time.Duration { return d/2 + rand.N(d/2+1) }
-
-// broadcast wakes all who wait at the time of a send.
-type broadcast struct {
-	mu      sync.Mutex
-	waiting chan struct{}
-}
-
-func (b *broadcast) next() <-chan struct{} {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.waiting == nil {
-		b.waiting = make(chan struct{})
-	}
-	return b.waiting
-}
-
-func (b *broadcast) send() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.waiting != nil {
-		close(b.waiting)
-		b.waiting = nil
-	}
-}
