@@ -41,8 +41,6 @@ type Options struct {
 	// Endpoint is a socket's path, with or without unix://. It is looked for
 	// under HostRoot, and then as it is. Empty tries the known sockets.
 	Endpoint string
-	// Timeout limits each query. Zero means 3 s. Removals get ten times that.
-	Timeout time.Duration
 }
 
 // Info identifies a runtime.
@@ -56,6 +54,7 @@ type Info struct {
 // It is safe for concurrent use.
 type Client struct {
 	options Options
+	timeout time.Duration // for each query
 	current atomic.Pointer[connection]
 
 	// dialing is a lock that can be waited for with a context. It guards the
@@ -69,10 +68,7 @@ type Client struct {
 
 // New returns a client. It does no I/O.
 func New(options Options) *Client {
-	if options.Timeout <= 0 {
-		options.Timeout = defaultTimeout
-	}
-	return &Client{options: options, dialing: make(chan struct{}, 1)}
+	return &Client{options: options, timeout: defaultTimeout, dialing: make(chan struct{}, 1)}
 }
 
 // Close drops the connection. Later calls fail.
@@ -106,11 +102,11 @@ func (c *Client) Info(ctx context.Context) (info Info, err error) {
 type request func(context.Context, *connection) error
 
 func (c *Client) query(ctx context.Context, what string, do request) error {
-	return c.call(ctx, c.options.Timeout, what, do)
+	return c.call(ctx, c.timeout, what, do)
 }
 
 func (c *Client) slowCall(ctx context.Context, what string, do request) error {
-	return c.call(ctx, slowFactor*c.options.Timeout, what, do)
+	return c.call(ctx, slowFactor*c.timeout, what, do)
 }
 
 func (c *Client) call(ctx context.Context, limit time.Duration, what string, do request) error {

@@ -83,7 +83,8 @@ func TestEndpoints(t *testing.T) {
 func TestAHungRuntimeTimesOutAndLeaksNothing(t *testing.T) {
 	root := hostRoot(t)
 	serve(t, root+stockSocket, replies{cri.RuntimeService_Version_FullMethodName: []proto.Message{hang}})
-	client := newClient(t, Options{HostRoot: root, Timeout: 10 * time.Millisecond})
+	client := newClient(t, Options{HostRoot: root})
+	client.timeout = 10 * time.Millisecond
 	before := goruntime.NumGoroutine()
 	for range 20 {
 		if err := client.Ping(t.Context()); err == nil {
