@@ -21,7 +21,7 @@ type knownLayout struct {
 func (m *Monitor) runtimeLayout() knownLayout {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return knownLayout{m.layout, m.runtimeErr}
+	return m.layout
 }
 
 // followRuntime notices the runtime going and coming back, and keeps track of
@@ -65,8 +65,8 @@ func (m *Monitor) refreshLayout(ctx context.Context) {
 		return // the caller's doing, not the runtime's
 	}
 	m.mu.Lock()
-	before := knownLayout{m.layout, m.runtimeErr}
-	m.layout, m.runtimeErr = layout, err
+	before := m.layout
+	m.layout = knownLayout{layout, err}
 	m.mu.Unlock()
 
 	switch {

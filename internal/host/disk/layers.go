@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/evictd/evictd/internal/host/cri"
+	"github.com/evictd/evictd/internal/policy"
 	"github.com/evictd/evictd/signals"
 )
 
@@ -25,7 +26,7 @@ type podLayers struct {
 	failed map[signals.PodUID]error
 }
 
-func (m *Monitor) findLayers(ctx context.Context, pods map[signals.PodUID]bool) podLayers {
+func (m *Monitor) findLayers(ctx context.Context, pods map[signals.PodUID]*policy.Pod) podLayers {
 	found := podLayers{byPod: map[signals.PodUID][]containerLayer{}, failed: map[signals.PodUID]error{}}
 	containers, err := m.listContainers(ctx)
 	if err != nil {
@@ -44,7 +45,7 @@ func (m *Monitor) findLayers(ctx context.Context, pods map[signals.PodUID]bool) 
 	for _, container := range containers {
 		known, ok := m.layers[container.ID]
 		layer := containerLayer{container, known.Layer}
-		if !ok && pods[container.Pod] {
+		if !ok && pods[container.Pod] != nil {
 			if layer.Layer, err = m.options.Runtime.WritableLayer(ctx, container.ID); err != nil {
 				if !errors.Is(err, cri.ErrGone) {
 					found.failed[container.Pod] = err

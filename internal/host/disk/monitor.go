@@ -88,8 +88,7 @@ type Monitor struct {
 	thresholds    map[signals.Name]signals.Amount
 	pods          map[signals.PodUID]*policy.Pod // nil until SetPods; replaced, never written to
 	enforceLimits bool
-	layout        cri.Layout
-	runtimeErr    error // why layout is not valid
+	layout        knownLayout
 	closeness     closeness
 	movement      movement
 	files         map[signals.PodUID]podFiles
@@ -130,10 +129,10 @@ func New(options Options) *Monitor {
 		files:        map[signals.PodUID]podFiles{},
 		scans:        newScans(),
 		reclaiming:   newTurn(),
-		runtimeErr:   errPending,
+		layout:       knownLayout{err: errPending},
 	}
 	if options.Runtime == nil {
-		m.runtimeErr = cri.ErrNoRuntime
+		m.layout.err = cri.ErrNoRuntime
 	}
 	first := &Snapshot{Readings: map[signals.Name]policy.Reading{}}
 	for _, names := range signalsOf {

@@ -105,12 +105,8 @@ func (m *Monitor) scanRound(ctx context.Context, selected func(*policy.Pod) bool
 		m.scans.speed.SetLimit(speed)
 	}
 	this := round{began: time.Now(), readings: m.Snapshot().Readings}
-	var pods []*policy.Pod
-	for _, pod := range bound {
-		if selected(pod) {
-			pods = append(pods, pod)
-		}
-	}
+	pods := maps.Clone(bound)
+	maps.DeleteFunc(pods, func(_ signals.PodUID, pod *policy.Pod) bool { return !selected(pod) })
 	complete := bound != nil && len(pods) == len(bound)
 	if len(pods) == 0 {
 		m.publishRound(nil, this, complete)
@@ -120,7 +116,7 @@ func (m *Monitor) scanRound(ctx context.Context, selected func(*policy.Pod) bool
 	if complete && speed == background {
 		m.refreshImages(ctx)
 	}
-	layers := m.findLayers(ctx, selectedUIDs(pods))
+	layers := m.findLayers(ctx, pods)
 	var mine []*podScan
 	for _, pod := range pods {
 		if m.scans.running[pod.UID] == nil && ctx.Err() == nil {
@@ -140,14 +136,6 @@ func (m *Monitor) scanRound(ctx context.Context, selected func(*policy.Pod) bool
 	}
 	m.publishRound(mine, this, complete)
 	return nil
-}
-
-func selectedUIDs(pods []*policy.Pod) map[signals.PodUID]bool {
-	uids := make(map[signals.PodUID]bool, len(pods))
-	for _, pod := range pods {
-		uids[pod.UID] = true
-	}
-	return uids
 }
 
 // forgetScans drops the scans that have ended, and stops those of pods that

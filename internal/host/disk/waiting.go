@@ -42,12 +42,10 @@ func (g *guard[Result]) do(limit time.Duration, call func() (Result, error)) (Re
 		g.busy.Store(false)
 		done <- outcome{result, err}
 	}()
-	timer := time.NewTimer(limit)
-	defer timer.Stop()
 	select {
 	case out := <-done:
 		return out.result, out.err
-	case <-timer.C:
+	case <-time.After(limit):
 		return none, errHung
 	}
 }
