@@ -70,7 +70,7 @@ func TestAFlatOutLeakDoesNotOutrunASlowAnswer(t *testing.T) {
 func TestAnotherPodIsNotKilledAheadOfAnAnswer(t *testing.T) {
 	n := leaking(t, "")
 	n.leak("larger")
-	n.pod("larger", memory, 4*gi)
+	n.usage[signals.Memory]["larger"] = policy.Usage{Used: 4 * gi, Growth: ranking.Rate(100 * mi)}
 	n.set(memory, 400*mi)
 	n.adjust(memory, func(r *policy.Reading) { r.Fall = ranking.Rate(8 * gi) })
 	n.at(0.01, "")
