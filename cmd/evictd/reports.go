@@ -43,7 +43,7 @@ func newStatusCommand(o *options) *cobra.Command {
 			}
 			for {
 				status, err := source.Status(ctx)
-				if watch && ctx.Err() != nil {
+				if watch && errors.Is(ctx.Err(), context.Canceled) {
 					return nil // Ctrl-C is how a watch ends
 				}
 				if err != nil {

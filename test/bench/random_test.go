@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -73,7 +74,7 @@ func (h hardship) runBatch(t *testing.T, chart *deploy.Chart, others *bystanders
 	}
 	// Between them, the pods request nearly every CPU, and evictd has the chart's 50m.
 	spinner := lab.Pod{Name: "spinner", Run: "spin", Held: true, Requests: lab.Resources{Memory: 32 * lab.MiB, MilliCPU: 900}}
-	ns.Start(t, append(pods, spinner)...)
+	ns.Start(t, slices.Concat(pods, []lab.Pod{spinner})...)
 	chart.Ballast(t, leaks.Threshold+size)
 	p := chart.Probe(t, probe.Thresholds{MemAvailable: leaks.Threshold})
 	if h.busyCPUs {
