@@ -93,6 +93,30 @@ func TestStorageLimits(t *testing.T) {
 	}
 }
 
+func TestAStuckVictimThatMovesAgainIsWaitedFor(t *testing.T) {
+	for name, moves := range map[string]func(*node){
+		"it stops":      func(n *node) { n.pods["a"].Finished = true },
+		"it gives back": func(n *node) { n.pod("a", nodefs, 8*gi) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := newNode(t, hardThresholds+"imageReclaim: false")
+			n.pod("a", nodefs, 9*gi)
+			n.pod("small", nodefs, 600*mi)
+			n.set(nodefs, 9*gi)
+			n.at(0, "PressureRaised, evict a 1s")
+			n.answer(policy.Accepted)
+			n.at(1, "")
+			n.at(13, "EvictionStuck a, Holding outside_pods")
+			moves(n)
+			n.set(nodefs, 10*gi+512*mi) // the small pod could now cover the rest
+			if n.at(30, ""); n.decision.Stuck != 0 {
+				t.Error("it still counts as stuck")
+			}
+			n.at(200, "EvictionStuck a, evict small 1s") // but not for ever
+		})
+	}
+}
+
 func TestAStoppedVictimsFilesAreCollectedAndWaitedFor(t *testing.T) {
 	n := newNode(t, hardThresholds)
 	victim := n.pod("a", nodefs, 9*gi)

@@ -82,7 +82,11 @@ func (s *step) hasStopped(uid signals.PodUID) bool {
 // followVictims moves each victim on by what it still holds, and forgets it once it is gone.
 func (s *step) followVictims() {
 	for i := range s.state.Victims {
-		if v := &s.state.Victims[i]; v.Phase != Requested && v.Phase != DryRunOnly && v.Phase != Stuck {
+		v := &s.state.Victims[i]
+		if v.Phase == Stuck && s.movesAgain(v) {
+			v.resume(s.now)
+		}
+		if v.Phase != Requested && v.Phase != DryRunOnly && v.Phase != Stuck {
 			s.follow(v)
 		}
 	}
@@ -96,6 +100,18 @@ func (s *step) followVictims() {
 	s.out.Stuck = s.countVictims(func(v *Victim) bool { return v.Phase == Stuck && !v.LastResort })
 }
 
+// movesAgain reports whether a stuck victim was only slow: it gives back, or it has stopped in
+// time for its files to be collected. No other pod should then pay for what it still holds.
+func (s *step) movesAgain(v *Victim) bool {
+	st := s.out.Status(v.Signal)
+	if st == nil || !st.Known() || !s.isMeasured(st, v.Pod.UID) {
+		return false
+	}
+	holds := s.usage(st, v.Pod.UID)
+	collectable := st.Name.Resource().OnFilesystem() && s.hasStopped(v.Pod.UID) && s.now.Sub(v.Deadline) < collectionSlack
+	return holds > v.Held/10 && (collectable || v.progresses(holds))
+}
+
 func (s *step) follow(v *Victim) {
 	st := s.out.Status(v.Signal)
 	// A victim that cannot be measured is neither empty nor gone.
@@ -104,7 +120,7 @@ func (s *step) follow(v *Victim) {
 		switch holds := s.usage(st, v.Pod.UID); {
 		case v.Phase == Terminating && holds <= v.Held/10:
 			v.release(s.now)
-		case v.Phase == Terminating && v.Held-holds-v.Given > v.Held/progressShare:
+		case v.Phase == Terminating && v.progresses(holds):
 			v.Given, v.Since = v.Held-holds, s.now
 		case v.Phase != Terminating && holds > v.Held/10 && v.killable():
 			v.regrow(s.now, holds, s.outside(st))

@@ -15,8 +15,8 @@ import (
 //	 DryRunOnly           │   └──────giveUp──────▶ Stuck ◀──giveUp────┘
 //	                last resort
 //
-// A refusal forgets a Requested victim. One that is Settled or Stuck is forgotten
-// when its pod has gone, and its kill has reported back.
+// A Stuck victim resumes as Terminating if it moves again. A refusal forgets a Requested victim.
+// One that is Settled or Stuck is forgotten when its pod has gone, and its kill has reported back.
 type Phase string
 
 // The phases.
@@ -102,6 +102,14 @@ func (v *Victim) dryRun(now time.Time) {
 func (v *Victim) release(now time.Time) { v.enter(Released, now) }
 func (v *Victim) settle(now time.Time)  { v.enter(Settled, now) }
 func (v *Victim) giveUp(now time.Time)  { v.enter(Stuck, now) }
+
+// resume counts on a stuck victim again.
+func (v *Victim) resume(now time.Time) { v.enter(Terminating, now) }
+
+// progresses reports whether it has given back notably more than before.
+func (v *Victim) progresses(holds signals.Amount) bool {
+	return v.Held-holds-v.Given > v.Held/progressShare
+}
 
 // regrow counts anew on a victim that let go, and now holds much again.
 func (v *Victim) regrow(now time.Time, holds, outside signals.Amount) {
