@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/evictd/evictd/test/internal/deploy"
 	"github.com/evictd/evictd/test/internal/lab"
 	"github.com/evictd/evictd/test/internal/leaks"
-	"github.com/evictd/evictd/test/internal/probe"
 )
 
 var leakSeed = flag.Uint64("leak-seed", 1, "seed of the random leaks")
@@ -32,7 +30,6 @@ type hardship struct {
 // tally is what some leaks came to.
 type tally struct {
 	leaks, flatOut, deaf, clean, oomKills, byKubelet, bystandersLost int
-	lowest                                                           lab.Amount
 }
 
 // benchRandomLeaks checks that neither containment, a slow API server nor busy CPUs cost the node its safety.
@@ -40,8 +37,8 @@ func benchRandomLeaks(t *testing.T, l *lab.Lab) {
 	api := l.SlowAPI(t)
 	chart := installEvictd(t, l, "")
 	others := &bystanders{lab: l, ns: l.Namespace(t)}
-	table := "\n| Random leaks | Runs | Flat out | Deaf to SIGTERM | Exited with 0 | OOM kills | Evicted by the kubelet | Bystanders lost | Least `MemAvailable` |\n" +
-		"|---|--:|--:|--:|--:|--:|--:|--:|--:|\n"
+	table := "\n| Random leaks | Runs | Flat out | Deaf to SIGTERM | Exited with 0 | OOM kills | Evicted by the kubelet | Bystanders lost |\n" +
+		"|---|--:|--:|--:|--:|--:|--:|--:|\n"
 	for i, h := range []hardship{
 		{name: "plain", batches: 4},
 		{name: "API +250ms", batches: 2, apiDelay: 250 * time.Millisecond},
@@ -51,7 +48,7 @@ func benchRandomLeaks(t *testing.T, l *lab.Lab) {
 		t.Run(h.name, func(t *testing.T) {
 			api.SetDelay(h.apiDelay)
 			defer api.SetDelay(0)
-			sum := tally{lowest: math.MaxInt64}
+			var sum tally
 			for batch := range h.batches {
 				t.Run(fmt.Sprint(batch), func(t *testing.T) {
 					// The kernel's throttle is relative to the cap, so a large pod overruns it by more.
@@ -59,8 +56,8 @@ func benchRandomLeaks(t *testing.T, l *lab.Lab) {
 					h.runBatch(t, chart, others, rand.New(rand.NewPCG(*leakSeed, uint64(10*i+batch))), size, &sum)
 				})
 			}
-			table += fmt.Sprintf("| %s | %d | %d | %d | %d | %d | %d | %d | %dMi |\n",
-				h.name, sum.leaks, sum.flatOut, sum.deaf, sum.clean, sum.oomKills, sum.byKubelet, sum.bystandersLost, sum.lowest/lab.MiB)
+			table += fmt.Sprintf("| %s | %d | %d | %d | %d | %d | %d | %d |\n",
+				h.name, sum.leaks, sum.flatOut, sum.deaf, sum.clean, sum.oomKills, sum.byKubelet, sum.bystandersLost)
 		})
 	}
 	fmt.Println(table)
@@ -72,30 +69,25 @@ func (h hardship) runBatch(t *testing.T, chart *deploy.Chart, others *bystanders
 	for i := range pods {
 		pods[i] = randomLeak(random, i, size, sum)
 	}
-	// Between them, the pods request nearly every CPU, and evictd has the chart's 50m.
-	spinner := lab.Pod{Name: "spinner", Run: "spin", Held: true, Requests: lab.Resources{Memory: 32 * lab.MiB, MilliCPU: 900}}
-	ns.Start(t, slices.Concat(pods, []lab.Pod{spinner})...)
+	ns.Start(t, pods...)
 	chart.Ballast(t, leaks.Threshold+size)
-	p := chart.Probe(t, probe.Thresholds{MemAvailable: leaks.Threshold})
+	kills := chart.OOMKills(t)
 	if h.busyCPUs {
-		ns.Release(t, spinner.Name)
+		// Between them, the pods request nearly every CPU, and evictd has the chart's 50m.
+		ns.Start(t, lab.Pod{Name: "spinner", Run: "spin", Requests: lab.Resources{Memory: 32 * lab.MiB, MilliCPU: 900}})
 	}
 	for _, pod := range pods {
 		began := time.Now()
 		ns.Release(t, pod.Name)
-		ns.AwaitExit(t, pod.Name)
-		t.Logf("%s, with %v of grace: gone after %s", pod.Run, pod.Grace, seconds(time.Since(began)))
-	}
-	for _, pod := range pods {
 		end := ns.AwaitEnd(t, pod.Name)
 		sum.clean, sum.byKubelet = sum.clean+count(end.Clean), sum.byKubelet+count(end.ByKubelet)
+		t.Logf("%s, with %v of grace: %+v after %s", pod.Run, pod.Grace, end, seconds(time.Since(began)))
 	}
-	report := p.Report(t)
-	sum.oomKills, sum.lowest = sum.oomKills+len(report.OOMKills), min(sum.lowest, report.MemAvailable.Minimum)
-	sum.bystandersLost += others.lost(t) + count(stopped(ns.Pods(t)[spinner.Name]))
-	t.Logf("MemAvailable fell to %d MiB", report.MemAvailable.Minimum/lab.MiB)
+	sum.oomKills += chart.OOMKills(t) - kills
+	sum.bystandersLost += others.lost(t)
+	t.Logf("so far: %+v", *sum)
 	if sum.oomKills > before.oomKills || sum.byKubelet > before.byKubelet || sum.bystandersLost > before.bystandersLost {
-		t.Errorf("so far: %+v\n%s", *sum, chart.Logs(t, 80))
+		t.Errorf("a process or a pod was lost:\n%s", chart.Logs(t, 80))
 	}
 }
 

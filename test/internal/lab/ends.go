@@ -2,7 +2,6 @@ package lab
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,13 +32,6 @@ func (n *Namespace) AwaitEnd(t T, name string) End {
 		return nil
 	})
 	return end
-}
-
-// AwaitExit waits until a held pod's process has gone, which the kubelet reports only seconds later.
-func (n *Namespace) AwaitExit(t T, name string) {
-	t.Helper()
-	// The brackets keep this command from matching itself. It fails with 1 if there is no such process.
-	n.lab.Run(t, fmt.Sprintf("timeout %d pidwait -f -- '-wai[t] %s' || [ $? = 1 ]", int(patience.Seconds()), n.releaseFile(name)))
 }
 
 // watchEnds follows the pods until t ends, since an evicted pod shows its exit code only for an instant.
