@@ -119,6 +119,22 @@ func TestAPardonOutlastsARestartAndEndsWhenTheReliefIsEaten(t *testing.T) {
 	}
 }
 
+func TestALeakThatSlowedAfterItsRampIsWatchedBeforeAnotherPodGoes(t *testing.T) {
+	slowed := func(used signals.Amount) *node {
+		n := newNode(t, hardThresholds)
+		n.pod("batch", memory, 3*gi)
+		n.pod("leak", memory, used).QoS = ranking.Burstable
+		n.change("leak", func(u *policy.Usage) { u.Surge = 3 * mi })
+		n.set(memory, 900*mi)
+		return n
+	}
+	n := slowed(4 * gi)
+	n.at(0, "PressureRaised")
+	n.culprit("leak", memory, 4*gi)
+	n.at(0.3, "evict leak 1s")
+	slowed(gi).at(0, "PressureRaised, evict batch 1s") // only the pod that is furthest over gets that doubt
+}
+
 func TestASuddenRiseIsWatchedForAMomentBeforeAnotherPodGoes(t *testing.T) {
 	surging := func(available signals.Amount) *node {
 		n := newNode(t, hardThresholds)

@@ -180,15 +180,17 @@ func (s *step) admit(st *Status, shortage Shortage, p *plan) {
 	}
 }
 
-// anotherSurges reports whether a pod that was not chosen has just begun to rise, and
-// may turn out to be a culprit.
+// anotherSurges reports whether a pod that was not chosen has just begun to rise, or to rise
+// at a new pace, and may turn out to be a culprit. For the pod that is furthest over its
+// request, any rise counts.
 func (s *step) anotherSurges(st *Status, chosen []*ranking.Pod) bool {
 	for uid, usage := range s.obs.PodStats[st.Name].Usage {
-		if usage.Surge < st.straw()/surgeShare || usage.Climb.Amount > 0 {
+		pod := s.obs.Pods.ByUID[uid]
+		if usage.Surge == 0 || usage.Climb.Amount > 0 || pod == nil || s.victim(uid) != nil || s.excess(st, pod) <= 0 {
 			continue
 		}
 		isChosen := slices.ContainsFunc(chosen, func(p *ranking.Pod) bool { return p.ID == string(uid) })
-		if pod := s.obs.Pods.ByUID[uid]; pod != nil && !isChosen && s.victim(uid) == nil && s.excess(st, pod) > 0 {
+		if !isChosen && (usage.Surge >= st.straw()/surgeShare || s.isFurthestOver(st, pod)) {
 			return true
 		}
 	}
