@@ -49,7 +49,7 @@ func (d *daemon) recordHeartbeats() func(time.Time, heartbeat.Status, bool) {
 		record.AddHeartbeats(clock.Now(), status)
 		if keep := d.config.Load().Incidents.Keep; lost && keep > 0 {
 			_, err := d.records.Save(record, keep)
-			d.link.api.Note("save the record of a lost heartbeat", err)
+			d.link.api.Note("update the records of lost heartbeats", err)
 		}
 	}
 }

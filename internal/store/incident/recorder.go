@@ -126,7 +126,7 @@ func (r *Recorder) save() {
 	r.unsaved = false
 	path, err := r.store.Save(&r.open.record, r.open.last.Settings.Incidents.Keep)
 	if err != nil {
-		r.log.Warn("could not save the incident record", zap.Error(err))
+		r.log.Warn("could not update the incident records", zap.Error(err))
 	} else if !r.open.last.After.Busy() {
 		r.log.Info("saved the incident record", zap.String("path", path))
 	}

@@ -79,7 +79,10 @@ func (s *Store) Save(record *Record, keep int) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return path, s.prune(record.Kind, name, keep)
+	if err := s.prune(record.Kind, name, keep); err != nil {
+		return path, fmt.Errorf("%s is saved, but older records remain: %w", name, err)
+	}
+	return path, nil
 }
 
 func (s *Store) prune(kind Kind, saved string, keep int) error {

@@ -60,3 +60,12 @@ func TestPruningTouchesOnlyOldRecordsOfTheSameKind(t *testing.T) {
 	wantFiles(t, store.Dir,
 		"20000101T000002.500Z-pressure.json", "20300101T000000.000Z-heartbeat.json", "20300102T000000.000Z-pressure.json", "notes.json")
 }
+
+func TestAnOldRecordThatWillNotGoIsNotTakenForALostOne(t *testing.T) {
+	store := &incident.Store{Dir: t.TempDir()}
+	must(t, os.MkdirAll(filepath.Join(store.Dir, "19990101T000000.000Z-pressure.json", "in the way"), 0o700))
+	if _, err := store.Save(loadGolden(t), 1); err == nil || !strings.Contains(err.Error(), "is saved, but older records remain") {
+		t.Errorf("got %v", err)
+	}
+	wantFiles(t, store.Dir, "19990101T000000.000Z-pressure.json", "20000101T000002.500Z-pressure.json")
+}
