@@ -117,8 +117,10 @@ func (r *race) runPairs(t *testing.T) {
 			}
 			r.Run(t, turn)
 			r.takeTurn(t, chart, others, r.series(contender, workload), hogs[i].Name)
+			// Stopped for two turns on end, evictd could fail its liveness probe.
+			r.Run(t, fmt.Sprintf("kill -STOP %s; kill -CONT %s", pids[earlyoom], pids[evictd]))
+			chart.AwaitReady(t)
 		}
-		r.Run(t, fmt.Sprintf("kill -STOP %s; kill -CONT %s", pids[earlyoom], pids[evictd]))
 		order = append(order[1:], order[0])
 	}
 }
