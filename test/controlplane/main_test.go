@@ -12,6 +12,7 @@ import (
 
 	"github.com/evictd/evictd/test/internal/controlplane"
 	"github.com/evictd/evictd/test/internal/fakehost"
+	"github.com/evictd/evictd/test/internal/plugin"
 	"github.com/evictd/evictd/test/internal/process"
 )
 
@@ -24,8 +25,10 @@ const (
 
 var (
 	// plane is shared by the package's tests. One that stops the API server starts a control plane of its own.
-	plane  *controlplane.ControlPlane
-	evictd fakehost.Program
+	plane *controlplane.ControlPlane
+	// The programs are built before any test starts, since a first build takes longer than a test's patience.
+	evictd        fakehost.Program
+	kubectlEvictd plugin.Program
 )
 
 func TestMain(m *testing.M) {
@@ -39,7 +42,9 @@ func TestMain(m *testing.M) {
 	built := make(chan error)
 	go func() {
 		var err error
-		evictd, err = fakehost.Build(context.Background(), dir)
+		if evictd, err = fakehost.Build(context.Background(), dir); err == nil {
+			kubectlEvictd, err = plugin.Build(context.Background(), dir)
+		}
 		built <- err
 	}()
 	plane, err = startPlane(context.Background())

@@ -34,7 +34,7 @@ func TestPluginNodesShowsTheWorstFirst(t *testing.T) {
 	stopped.await("the Lease", func() error { _, err := stopped.lease(); return err })
 	stopped.stop()
 	now := time.Now()
-	down.plantLease("kube-system", now.Add(-2*time.Hour), nil)
+	down.plantLease("kube-system", now.Add(-72*time.Hour), nil)
 	older.plantLease("kube-system", now, nil)
 	stale.plantLease("kube-system", now, wire.Summary{At: now.Add(-time.Hour)}.Annotations())
 	// A tenant's Lease does not stand in for an agent.
@@ -54,7 +54,7 @@ func TestPluginNodesShowsTheWorstFirst(t *testing.T) {
 		return equal(strings.Join(got, " "), "held:ok down:down stale:stale stopped:stopped missing:missing older:older tight:ok roomy:ok")
 	})
 	text := ask(t, plane.Kubeconfig, "nodes").Stdout
-	for n, want := range map[*node][]string{held: {"-248Mi", "memory held (outside_pods)"}, tight: {" 10Mi"}, down: {"down 120m"}} {
+	for n, want := range map[*node][]string{held: {"-248Mi", "memory held (outside_pods)"}, tight: {" 10Mi"}, down: {"down 3d"}} {
 		_, row, _ := strings.Cut(text, n.name)
 		row, _, _ = strings.Cut(row, "\n")
 		check(t, contains(row, want...))

@@ -1,7 +1,6 @@
 package controlplane_test
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -9,8 +8,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
-	"path/filepath"
-	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,16 +22,10 @@ import (
 	"github.com/evictd/evictd/test/internal/plugin"
 )
 
-var buildPlugin = sync.OnceValues(func() (plugin.Program, error) {
-	return plugin.Build(context.Background(), filepath.Dir(string(evictd)))
-})
-
-func pluginPath(t *testing.T) string { return string(must(buildPlugin())(t)) }
-
 // ask runs the plugin as a user.
 func ask(t *testing.T, kubeconfig string, args ...string) plugin.Result {
 	t.Helper()
-	return must(buildPlugin())(t).Run(t, kubeconfig, args...)
+	return kubectlEvictd.Run(t, kubeconfig, args...)
 }
 
 func askJSON[T report.Why | report.Nodes | report.History](t *testing.T, kubeconfig string, args ...string) (value T) {

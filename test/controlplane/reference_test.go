@@ -36,7 +36,7 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 		Keys     []config.Key
 		Metrics  []metricHelp
 	}{
-		append(commandsOf(t, "kubectl evictd", pluginPath(t)), commandsOf(t, "evictd", string(evictd))...),
+		append(commandsOf(t, "kubectl evictd", string(kubectlEvictd)), commandsOf(t, "evictd", string(evictd))...),
 		config.Keys(), metricsIn(string(must(n.agent.Get("/metrics"))(t))),
 	}))
 
