@@ -117,7 +117,7 @@ func (s *step) killAsLastResort(st *Status, p *plan) {
 	v.accept(s.now)
 	v.kill(s.now, p.obstacle)
 	if earlier := s.victim(pod.UID); earlier != nil && earlier.Phase == Requested {
-		s.state.charge(s.cfg, s.now) // that eviction may yet go through
+		s.countEviction(pod.Owner) // that eviction may yet go through
 	}
 	if p.lastResort.Culprit {
 		s.state.Culprits[pod.UID] = Pardon{Culprit: pod.UID, Resource: resource}

@@ -88,6 +88,28 @@ func TestALateAnswerDoesNotTellOfTheLastResortTwice(t *testing.T) {
 	}
 }
 
+func TestAnAnswerThatComesAfterTheKillIsOverIsToldAndCounted(t *testing.T) {
+	n := leaking(t, "")
+	n.set(memory, 50*mi)
+	n.at(0.5, "kill leak (last_resort)")
+	n.answer(policy.Accepted)
+	n.pod("leak", memory, 0)
+	n.set(memory, 2*gi)
+	n.at(1, "LinesClear")
+	if n.at(2, ""); len(n.state.Victims) > 0 {
+		t.Fatalf("the kill is not over: %+v", n.state.Victims)
+	}
+	n.obs.Results = []policy.Result{{Action: policy.ActionEvict, Pod: "leak", Signal: memory, Outcome: policy.Accepted}}
+	n.at(3, "")
+	n.says("Evicted leak")
+
+	n.vanish("leak")
+	n.vanish("bystander")
+	n.leak("sibling").Owner.UID = "leak"
+	n.set(memory, 900*mi)
+	n.at(4, "LineActing, Holding backoff")
+}
+
 func TestTheLastResortSetsPriorityAndTheRateLimitAside(t *testing.T) {
 	n := spentBurst(t)
 	n.leak("db").Priority = 1000

@@ -17,8 +17,8 @@ func (s *step) applyResults() {
 		case ActionEvict:
 			if v := s.victim(result.Pod); v != nil && v.Phase == Requested {
 				s.evictionEnded(v, result)
-			} else if v != nil && v.LastResort {
-				s.notice(evictionNotice(v, result)) // the kill did not wait for this answer
+			} else {
+				s.answeredLate(v, result)
 			}
 		case ActionKill:
 			if v := s.victim(result.Pod); v != nil && v.Phase != Requested {
@@ -73,10 +73,7 @@ func (s *step) evictionEnded(v *Victim, result Result) {
 	switch result.Outcome {
 	case Accepted, DryRun:
 		s.accepted(v, result.Outcome)
-		s.state.charge(s.cfg, s.now)
-		if v.Owner.UID != "" {
-			s.state.Owners[v.Owner.UID] = ownerBackoff.next(s.state.Owners[v.Owner.UID], s.now)
-		}
+		s.countEviction(v.Owner)
 		s.state.API = Refusal{}
 		delete(s.state.Refusals, v.Pod.UID)
 		if shortage, open := s.state.Shortages[v.Pool]; open {
@@ -90,6 +87,26 @@ func (s *step) evictionEnded(v *Victim, result Result) {
 		v.Force = Unkillable
 	default:
 		s.refuse(v.Pod, result)
+	}
+}
+
+// countEviction counts one against the rate limit and the owner's back-off.
+func (s *step) countEviction(owner Owner) {
+	if s.state.charge(s.cfg, s.now); owner.UID != "" {
+		s.state.Owners[owner.UID] = ownerBackoff.next(s.state.Owners[owner.UID], s.now)
+	}
+}
+
+// answeredLate tells of an answer that the last resort did not wait for. v is nil once that kill is over.
+func (s *step) answeredLate(v *Victim, result Result) {
+	if v == nil && s.obs.Pods != nil && !s.isGone(result.Pod) {
+		pod := s.obs.Pods.ByUID[result.Pod]
+		v = &Victim{LastResort: true, Eviction: Eviction{
+			Pod: pod.PodRef, Owner: pod.Owner, Signal: result.Signal, Grace: hardGrace, Why: "The answer came after the last resort had killed the pod.",
+		}}
+	}
+	if v != nil && v.LastResort {
+		s.notice(evictionNotice(v, result))
 	}
 }
 
