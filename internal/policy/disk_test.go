@@ -1,9 +1,12 @@
 package policy_test
 
 import (
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/evictd/evictd/internal/policy"
+	"github.com/evictd/evictd/signals"
 )
 
 func TestReclaimComesBeforeTaintAndEviction(t *testing.T) {
@@ -131,4 +134,22 @@ func TestAStoppedVictimsFilesAreCollectedAndWaitedFor(t *testing.T) {
 	n.at(4, "reclaim nodefs.available to 11Gi")
 	n.answer(policy.Accepted)
 	n.at(60, "Holding terminating") // b is not blamed for what the runtime has yet to remove
+}
+
+func TestOneVictimThatSticksAgainAndAgainDoesNotOpenTheBreaker(t *testing.T) {
+	n := newNode(t, hardThresholds+"imageReclaim: false")
+	n.pod("a", nodefs, 9*gi)
+	n.set(nodefs, 9*gi)
+	n.at(0, "PressureRaised, evict a 1s")
+	n.answer(policy.Accepted)
+	stuck := 0
+	for second := range signals.Amount(60) {
+		n.pod("a", nodefs, 9*gi-second/15*gi)
+		n.now = n.now.Add(time.Second)
+		n.step()
+		stuck += strings.Count(transcribe(&n.decision), "EvictionStuck")
+	}
+	if open := n.decision.Status(nodefs).BreakerOpen; stuck < 3 || open {
+		t.Errorf("it stuck %d times, and the breaker is open: %t", stuck, open)
+	}
 }

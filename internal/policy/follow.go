@@ -101,14 +101,15 @@ func (s *step) followVictims() {
 }
 
 // movesAgain reports whether a stuck victim was only slow: it gives back, or it has stopped in
-// time for its files to be collected. No other pod should then pay for what it still holds.
+// time for its files to be collected. No other pod should then pay for the files that it still holds.
+// Memory is another matter: that usage also falls when pages swap out, and the kernel will not wait.
 func (s *step) movesAgain(v *Victim) bool {
 	st := s.out.Status(v.Signal)
-	if st == nil || !st.Known() || !s.isMeasured(st, v.Pod.UID) {
+	if st == nil || !st.Known() || !st.Name.Resource().OnFilesystem() || !s.isMeasured(st, v.Pod.UID) {
 		return false
 	}
 	holds := s.usage(st, v.Pod.UID)
-	collectable := st.Name.Resource().OnFilesystem() && s.hasStopped(v.Pod.UID) && s.now.Sub(v.Deadline) < collectionSlack
+	collectable := s.hasStopped(v.Pod.UID) && s.now.Sub(v.Deadline) < collectionSlack
 	return holds > v.Held/10 && (collectable || v.progresses(holds))
 }
 
@@ -168,7 +169,8 @@ func (s *step) judge(v *Victim, st *Status) {
 		shortage.LastResortSpent = !moved
 	case moved:
 		shortage.Misses = 0
-	default:
+	case !v.Missed:
+		v.Missed = true
 		shortage.Misses++
 		shortage.BreakerOpen = shortage.BreakerOpen || shortage.Misses >= breakerMisses
 	}

@@ -180,9 +180,9 @@ func (s *step) admit(st *Status, shortage Shortage, p *plan) {
 	}
 }
 
-// anotherSurges reports whether a pod that was not chosen has just begun to rise, or to rise
-// at a new pace, and may turn out to be a culprit. For the pod that is furthest over its
-// request, any rise counts.
+// anotherSurges reports whether a pod that was not chosen is rising, has no climb yet,
+// and so may turn out to be a culprit. For the pod that is furthest over its request, any
+// rise counts.
 func (s *step) anotherSurges(st *Status, chosen []*ranking.Pod) bool {
 	for uid, usage := range s.obs.PodStats[st.Name].Usage {
 		pod := s.obs.Pods.ByUID[uid]

@@ -15,7 +15,7 @@ import (
 //	 DryRunOnly           │   └──────giveUp──────▶ Stuck ◀──giveUp────┘
 //	                last resort
 //
-// A Stuck victim resumes as Terminating if it moves again. A refusal forgets a Requested victim.
+// A Stuck victim resumes as Terminating if its files begin to go. A refusal forgets a Requested victim.
 // One that is Settled or Stuck is forgotten when its pod has gone, and its kill has reported back.
 type Phase string
 
@@ -79,6 +79,8 @@ type Victim struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 	// Given is the most that it has given back.
 	Given signals.Amount `json:"given,omitempty"`
+	// Missed is set once it has counted toward the breaker, however often it is judged.
+	Missed bool `json:"missed,omitempty"`
 	// Cap is its memory.high, which was last written at CappedAt.
 	Cap      signals.Amount `json:"cap,omitempty"`
 	CappedAt time.Time      `json:"cappedAt,omitzero"`

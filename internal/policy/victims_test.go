@@ -204,3 +204,12 @@ func TestARecentPodStatsStandsOnlyWhileItExplainsTheNode(t *testing.T) {
 		}
 	}
 }
+
+func TestAStuckVictimWhoseMemorySwapsOutIsNotCountedOnAgain(t *testing.T) {
+	n := softVictim(t, "")
+	n.at(70.1, "EvictionStuck a, evict b 30s")
+	n.pod("a", memory, 1800*mi)
+	if n.at(71, ""); n.decision.Stuck != 1 {
+		t.Errorf("%d evictions are stuck, want 1", n.decision.Stuck)
+	}
+}
