@@ -11,7 +11,8 @@ const plentyShare = 16
 
 // freeGauge is the cheapest poll of all: one system call, where a Glance takes six
 // and a page of text. It is of use only while plenty of memory is free. Whatever is
-// taken then comes out of that, and not out of the page cache.
+// taken then comes out of that, and not out of the page cache, unless the pods' cgroup
+// is at its limit. Only cgroup v2 wakes the loop for that, so v1 does without the gauge.
 type freeGauge struct {
 	usable bool
 	last   unix.Sysinfo_t

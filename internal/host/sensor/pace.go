@@ -90,7 +90,11 @@ func (s *Sensor) Follow(t *policy.Trace) Pace {
 	}
 
 	memoryCloses, pidsClose := s.memory.approach.closes(memory.hard, now), s.pids.approach.closes(pids.hard, now)
-	pace.Urgent = memoryCloses || pidsClose || slices.ContainsFunc(state.Victims, func(v policy.Victim) bool {
+	// A jump past a hard threshold has no approach.
+	choosing := slices.ContainsFunc(d.Signals, func(st policy.Status) bool {
+		return st.HardMet && !st.Name.Resource().OnFilesystem() && slices.Contains(d.Measure, st.Name.Resource())
+	})
+	pace.Urgent = memoryCloses || pidsClose || choosing || slices.ContainsFunc(state.Victims, func(v policy.Victim) bool {
 		return v.Kind == policy.Hard && !v.Signal.Resource().OnFilesystem() && (v.Phase == policy.Requested || v.Force == policy.Killing)
 	})
 	pace.Calm = pace.Poll >= calmPoll && !pace.Urgent && !state.Busy()

@@ -70,7 +70,8 @@ func New(options Options) *Sensor {
 	s := &Sensor{
 		Options: options, Containers: containers.New(options.Host, options.Changed),
 		memory: newMemoryMeter(options), pids: newPIDMeter(options), swap: &swapMeter{Options: options, asked: bell.New()},
-		canCap: cgroup.CheckCap(options.Host) == nil, free: freeGauge{usable: options.Host.Live()}, falls: map[signals.Name]*ranking.Trend{},
+		canCap: cgroup.CheckCap(options.Host) == nil, falls: map[signals.Name]*ranking.Trend{},
+		free: freeGauge{usable: options.Host.Live() && options.Host.CgroupMode() == signals.CgroupV2},
 	}
 	for _, name := range signals.Names() {
 		s.falls[name] = &ranking.Trend{}

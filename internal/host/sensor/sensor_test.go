@@ -282,3 +282,18 @@ func TestOnlyAThresholdThatIsMomentsAwayIsUrgent(t *testing.T) {
 		}
 	})
 }
+
+func TestAChoiceAfterAJumpPastTheThresholdIsUrgent(t *testing.T) {
+	onNode(t, func(n *node) {
+		n.use(total - 260*mi)
+		n.step()
+		n.pass(time.Second)
+		if n.step(signals.Memory).Urgent {
+			t.Error("it is urgent above the threshold")
+		}
+		n.pass(time.Second)
+		if n.use(total - 220*mi); !n.step(signals.Memory).Urgent {
+			t.Error("it is not urgent")
+		}
+	})
+}
