@@ -136,7 +136,7 @@ func assemble(node *Node, log *logging.Logger) (*daemon, error) {
 	d.recorder = incident.NewRecorder(d.records, log.Logger)
 	// Only an agent that acts on this very machine has cause to run ahead of its pods.
 	if _, acts := actions.(agent.Live); acts && node.Host.Live() {
-		if d.hurry, err = protect.NewHurry(); err != nil {
+		if d.hurry, err = protect.ProcessHurry(); err != nil {
 			log.Info("real-time priority is not allowed, so on busy CPUs evictd has only the share that its CPU request or weight gives it", zap.Error(err))
 		}
 	}

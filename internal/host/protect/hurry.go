@@ -37,8 +37,11 @@ type Hurry struct {
 	settledAt  time.Time
 }
 
-// NewHurry fails if the kernel or a sandbox forbids real-time priority.
-func NewHurry() (*Hurry, error) {
+// ProcessHurry returns the process's one Hurry, which outlasts an agent that starts over.
+// It fails if the kernel or a sandbox forbids real-time priority.
+var ProcessHurry = sync.OnceValues(newHurry)
+
+func newHurry() (*Hurry, error) {
 	if attr, err := unix.SchedGetAttr(0, 0); err == nil && attr.Policy != unix.SCHED_NORMAL {
 		return nil, nil // whoever started the agent has chosen
 	}
@@ -65,7 +68,7 @@ func (h *Hurry) Now() {
 	if h.until = time.Now().Add(hurryTime); !h.raised {
 		h.raised = true
 		time.AfterFunc(hurryTime, h.relax)
-		_ = h.schedule(true) // it worked in NewHurry
+		_ = h.schedule(true) // it worked in newHurry
 	}
 }
 

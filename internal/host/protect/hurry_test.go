@@ -72,13 +72,15 @@ func TestAnEndlessHurryLeavesTheNodeMostOfItsCPUs(t *testing.T) {
 }
 
 func TestOneCPUOnlyAfterALastingCalm(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as an agent that starts over may find it
+	defer func(was int) { procs = was }(procs)
+	procs = 3
 	synctest.Test(t, func(t *testing.T) {
 		var rest Rest
 		for i, step := range []struct {
 			calm bool
 			want int
-		}{{true, 3}, {true, 3}, {false, 3}, {true, 3}, {true, 3}, {true, 1}, {true, 1}, {false, 3}, {false, 3}} {
+		}{{false, 3}, {true, 3}, {true, 3}, {false, 3}, {true, 3}, {true, 3}, {true, 1}, {true, 1}, {false, 3}, {false, 3}} {
 			if rest.Follow(step.calm); runtime.GOMAXPROCS(0) != step.want {
 				t.Errorf("step %d: GOMAXPROCS is %d, want %d", i, runtime.GOMAXPROCS(0), step.want)
 			}

@@ -21,13 +21,16 @@ const (
 	spareThreads = 12
 )
 
+// procs is the GOMAXPROCS for when the agent is not at Rest.
+var procs = min(runtime.GOMAXPROCS(0), maxProcs)
+
 // Self applies every protection that this process is allowed, and returns a
 // warning for each of the others.
 func Self() (warnings []string) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(heapLimit)
 	}
-	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), maxProcs))
+	runtime.GOMAXPROCS(procs)
 	spawnThreads()
 	if err := os.WriteFile("/proc/self/oom_score_adj", []byte("-999"), 0); err != nil {
 		warnings = append(warnings, fmt.Sprintf("cannot lower the OOM score, so the kernel may kill evictd: grant CAP_SYS_RESOURCE (%v)", err))

@@ -11,21 +11,17 @@ const restAfter = 5 * time.Second
 // Rest keeps the agent to one CPU while the node is calm. With more, the Go runtime rouses
 // a second thread at each wake-up, to look for work. One goroutine uses a Rest, whose zero
 // value is ready.
-type Rest struct {
-	calmSince time.Time
-	// procs is the GOMAXPROCS to go back to, and zero while the agent is not at rest.
-	procs int
-}
+type Rest struct{ calmSince time.Time }
 
 // Follow takes whether the node is calm now.
 func (r *Rest) Follow(calm bool) {
 	switch {
 	case !calm:
-		runtime.GOMAXPROCS(r.procs) // zero changes nothing
+		runtime.GOMAXPROCS(procs)
 		*r = Rest{}
 	case r.calmSince.IsZero():
 		r.calmSince = time.Now()
-	case r.procs == 0 && time.Since(r.calmSince) >= restAfter:
-		r.procs = runtime.GOMAXPROCS(1)
+	case time.Since(r.calmSince) >= restAfter:
+		runtime.GOMAXPROCS(1)
 	}
 }
