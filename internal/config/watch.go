@@ -27,8 +27,9 @@ const (
 type Watcher struct {
 	sources Sources
 	seen    [sha256.Size]byte
-	// kubelet is its settings as they were found at foundAt.
+	// kubelet is its settings as the Find numbered find gave them, at foundAt. A reload calls Find too.
 	kubelet []byte
+	find    int
 	foundAt time.Time
 }
 
@@ -58,10 +59,11 @@ func (w *Watcher) Run(ctx context.Context, changed func()) {
 
 func (w *Watcher) digest() [sha256.Size]byte {
 	data, err := yamldoc.ReadFile(w.sources.File)
-	if w.sources.Role == policy.Companion && (w.sources.Kubelet.Stirred() || time.Since(w.foundAt) >= kubeletInterval) {
+	stirred, next := w.sources.Kubelet.Stirred(w.find)
+	if w.sources.Role == policy.Companion && (stirred || time.Since(w.foundAt) >= kubeletInterval) {
 		k, warnings, err := w.sources.Kubelet.Find()
 		settings, _ := json.Marshal(k) // it is plain data
-		w.kubelet, w.foundAt = fmt.Append(settings, k.Doubts, warnings, err), time.Now()
+		w.kubelet, w.find, w.foundAt = fmt.Append(settings, k.Doubts, warnings, err), next, time.Now()
 	}
 	return sha256.Sum256(append(fmt.Append(data, err), w.kubelet...))
 }

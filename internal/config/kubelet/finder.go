@@ -59,6 +59,7 @@ type Finder struct {
 	// kubelet's files, and nothing but a change to them can change its result.
 	looked  map[string]stamp
 	settled bool
+	finds   int
 }
 
 // sighting is the settings that one run of a kubelet was known to have.
@@ -81,17 +82,16 @@ func NewFinder(options Options) *Finder {
 
 func (f *Finder) stateFile() string { return filepath.Join(f.options.StateDir, "kubelet.json") }
 
-// Stirred reports whether the kubelet or its files may have changed since the last Find.
-// It costs a few system calls.
-func (f *Finder) Stirred() bool {
+// Stirred reports whether the kubelet or its files may have changed since the Find of that number.
+// next is the number of the next Find. It costs a few system calls.
+func (f *Finder) Stirred(since int) (stirred bool, next int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	stirred = !f.settled || since != f.finds
 	for path, was := range f.looked {
-		if stampOf(path) != was {
-			return true
-		}
+		stirred = stirred || stampOf(path) != was
 	}
-	return !f.settled
+	return stirred, f.finds + 1
 }
 
 // Find reads the settings now. The error and the warnings are about files that
@@ -105,7 +105,7 @@ func (f *Finder) Find() (k policy.Kubelet, warnings []string, err error) {
 			f.searched = time.Now()
 		}
 	}
-	f.looked, f.settled = map[string]stamp{}, false
+	f.looked, f.settled, f.finds = map[string]stamp{}, false, f.finds+1
 	result, err := f.find()
 	if err != nil {
 		return k, nil, fmt.Errorf("%s: %w", o.naming(), err)

@@ -259,12 +259,16 @@ func TestAChangeToTheKubeletOrItsFilesStirsTheFinder(t *testing.T) {
 		h := newHost(t, map[string]string{"k": memory("1Gi"), "d/sub/a.conf": memory("2Gi")})
 		h.start(7, "kubelet", "--config=/k", "--config-dir=/d")
 		f := h.finder()
-		if h.want(f, "memory.available<2Gi", ""); f.Stirred() {
+		stirred := func() bool { yes, _ := f.Stirred(1); return yes }
+		if h.want(f, "memory.available<2Gi", ""); stirred() {
 			t.Fatal("it is stirred by nothing")
 		}
 		time.Sleep(20 * time.Millisecond) // files' times are coarse
-		if change(h); !f.Stirred() {
+		if change(h); !stirred() {
 			t.Errorf("%s went unnoticed", name)
+		}
+		if _, _, err := f.Find(); err != nil || !stirred() {
+			t.Errorf("another caller's Find hid %s (%v)", name, err)
 		}
 	}
 }
