@@ -134,6 +134,18 @@ func (h *Host) PodCgroups() ([]PodCgroup, error) {
 	return pods, err
 }
 
+// PodCgroupOf finds the pod that a cgroup is in by its name alone, so the cgroup may have gone.
+func (h *Host) PodCgroupOf(cgroup string) (pod PodCgroup, found bool) {
+	kubepods, err := h.PodsCgroup()
+	// The outermost counts, since a container can name the cgroups below its own.
+	for ; err == nil && strings.HasPrefix(cgroup, kubepods+"/"); cgroup = path.Dir(cgroup) {
+		if uid := podOfCgroup(path.Base(cgroup)); uid != "" {
+			pod, found = PodCgroup{UID: uid, Path: cgroup}, true
+		}
+	}
+	return pod, found
+}
+
 // podsUnder finds Guaranteed pods directly below kubepods, and the others one
 // QoS level down.
 func (h *Host) podsUnder(kubepods string) ([]PodCgroup, error) {

@@ -26,7 +26,6 @@ type look struct {
 	// scope is OOMNode if the node, or the memory for all pods, is known to have run out.
 	scope    policy.OOMScope
 	kubepods string
-	pods     []signals.PodCgroup
 }
 
 // rise reads a cgroup's counters, and returns by how much they rose.
@@ -45,8 +44,8 @@ func (l *look) rise(cgroup string) counts {
 
 func (l *look) inPods() (kills []kill) {
 	l.kubepods, _ = l.host.PodsCgroup()
-	var err error
-	if l.pods, err = l.host.PodCgroups(); err != nil {
+	pods, err := l.host.PodCgroups()
+	if err != nil {
 		maps.Copy(l.counts, l.before) // the kills are then told of with no pod
 		return nil
 	}
@@ -55,7 +54,7 @@ func (l *look) inPods() (kills []kill) {
 	} else if all.Below > 0 && l.scope == policy.OOMOther {
 		l.scope = policy.OOMPodLimit // of a pod that may have gone since
 	}
-	for _, pod := range l.pods {
+	for _, pod := range pods {
 		kills = append(kills, l.inPod(pod)...)
 	}
 	return kills

@@ -87,12 +87,10 @@ func (l *look) fromLog(r report) kill {
 	case l.kubepods != "" && strings.HasPrefix(r.full, l.kubepods+"/"):
 		k.Scope = policy.OOMPodLimit
 	}
-	for _, pod := range l.pods {
-		if rest, inside := strings.CutPrefix(r.cgroup, pod.Path+"/"); inside {
-			name, _, _ := strings.Cut(rest, "/")
-			c := signals.ContainerCgroupAt(path.Join(pod.Path, name))
-			k.Pod, k.Container, k.cgroup = pod.UID, policy.ContainerID(c.ID), c.Path
-		}
+	if pod, found := l.host.PodCgroupOf(path.Dir(r.cgroup)); found {
+		name, _, _ := strings.Cut(strings.TrimPrefix(r.cgroup, pod.Path+"/"), "/")
+		c := signals.ContainerCgroupAt(path.Join(pod.Path, name))
+		k.Pod, k.Container, k.cgroup = pod.UID, policy.ContainerID(c.ID), c.Path
 	}
 	return k
 }

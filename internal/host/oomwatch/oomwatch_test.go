@@ -85,6 +85,10 @@ func TestKills(t *testing.T) {
 			v1, tree{"memory/" + app: "", "pids/" + app: ""}, 1, false, logged(atLimit, "java", 77),
 			inApp(func(k *policy.OOMKill) { k.Process, k.PID, k.Used = "java", 77, 204796*signals.KiB }),
 		},
+		"a pod that has gone, with the log": {
+			v1, tree{"memory/" + pod: "", "pids/" + pod: ""}, 1, false, logged(atLimit, "java", 77),
+			inApp(func(k *policy.OOMKill) { k.Process, k.PID, k.Used = "java", 77, 204796*signals.KiB }),
+		},
 		"a child with a hostile name": {
 			v2, tree{pod + "memory.events": events(4, 4), app + "memory.events": events(2, 2)}, 1, false, logged(atLimit, "\x1b,pid=1,uid=0", 77),
 			inApp(func(k *policy.OOMKill) {
