@@ -30,7 +30,12 @@ cleanup() (
 
 	# With no credentials, the agent has put nothing on a cluster.
 	[ -e "$root$KUBECONFIG" ] || exit 0
-	timeout --kill-after=5 30 "$root/usr/bin/evictd" cleanup "$@"
+	set -- env "KUBECONFIG=$KUBECONFIG" timeout --kill-after=5 30 "$root/usr/bin/evictd" cleanup "$@"
+	# It runs as a unit, as the agent did: from version 4.20, rpm may give this script no network.
+	if [ -d "$root/run/systemd/system" ]; then
+		set -- systemd-run --quiet --collect --unit=evictd-cleanup --service-type=oneshot --property=EnvironmentFile=-/etc/default/evictd "$@"
+	fi
+	"$@"
 )
 
 # stop fails if the host's policy-rc.d forbids it, which it says with 101.

@@ -25,6 +25,9 @@ echo "${NODE_NAME:+NODE_NAME=$NODE_NAME }KUBECONFIG=$KUBECONFIG evictd $*" >>"$D
 	h.write(t, "usr/bin/systemctl", `#!/bin/sh
 [ "$2" != is-enabled ] || exec test ! -e "$DPKG_ROOT/disabled"
 echo "systemctl $*" >>"$DPKG_ROOT/calls"`)
+	h.write(t, "usr/bin/systemd-run", `#!/bin/sh
+while [ "${1#--}" != "$1" ]; do shift; done
+exec "$@"`)
 	h.write(t, "calls", "")
 	return h
 }
@@ -76,6 +79,7 @@ func TestPackageScripts(t *testing.T) {
 		"deb removal":               {script: "preremove.sh remove", calls: []string{stop, cleanup}},
 		"rpm removal":               {script: "preremove.sh 0", calls: []string{stop, cleanup}},
 		"removal with no cluster":   {script: "preremove.sh remove", without: "etc/evictd", calls: []string{stop}},
+		"removal with no systemd":   {script: "preremove.sh remove", without: "run", calls: []string{cleanup}},
 		"removal with no defaults":  {script: "preremove.sh remove", without: "etc/default", calls: []string{stop, cleanup}},
 		"removal with the cluster unreachable": {script: "preremove.sh remove", files: map[string]string{"unreachable": ""},
 			calls: []string{stop, cleanup}, warns: true},
