@@ -26,6 +26,9 @@ type Stopwatch struct {
 	Lap
 	at        Instant
 	available Amount
+	// lowest is the least sample so far, and turned the lap that begins just after it.
+	lowest Amount
+	turned Lap
 }
 
 // Add takes a sample, and reports whether the lap is complete.
@@ -33,6 +36,15 @@ func (s *Stopwatch) Add(at Instant, available Amount) (done bool) {
 	passed := func(level Amount) Instant {
 		s.Gap = max(s.Gap, at.Sub(s.at))
 		return s.at + Instant(float64(at-s.at)*float64(level-s.available)/float64(available-s.available))
+	}
+	if s.lowest == 0 || available <= s.lowest {
+		s.lowest, s.turned = available, Lap{}
+	} else if s.turned.Crossed == 0 {
+		s.turned = Lap{Crossed: (s.at + at) / 2, Gap: at.Sub(s.at)}
+	}
+	// A quick kill can turn a fall so soon that no sample is below the threshold.
+	if s.Crossed == 0 && available >= s.Recovery && s.lowest >= s.Threshold && s.lowest < s.Threshold+(s.Recovery-s.Threshold)/4 {
+		s.Lap = s.turned
 	}
 	switch {
 	case s.Crossed == 0 && available < s.Threshold && s.available >= s.Threshold:
