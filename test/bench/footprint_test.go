@@ -47,7 +47,7 @@ func benchFootprint(t *testing.T, l *lab.Lab) {
 	for ; len(pods) > 0; pods = pods[10:] {
 		ns.Start(t, pods[:10]...)
 	}
-	time.Sleep(15 * time.Second)
+	time.Sleep(time.Minute) // the kubelet and the runtime are busy for a while after the last pod has started
 	theirsBefore, oursBefore := usageOf(t, l, kubelet), usageOf(t, l, evictd)
 	time.Sleep(idleTime)
 	theirs, ours := usageOf(t, l, kubelet), usageOf(t, l, evictd)
