@@ -178,6 +178,9 @@ func (r *race) time(t *testing.T, others *bystanders, s *series, hog string, per
 	randomPhase(period)
 	others.ns.Release(t, hog)
 	lap := result()
+	if lap.Took() <= 0 { // it would make a ratio NaN, which meets every target
+		t.Fatalf("%s: the stopwatch gave %+v", s.contender, lap)
+	}
 	others.ns.AwaitEnd(t, hog)
 	s.times = append(s.times, lap.Took())
 	s.oomKills += count(r.OOMKills(t) > kills)

@@ -26,7 +26,7 @@ type Stopwatch struct {
 	Lap
 	at        Instant
 	available Amount
-	// lowest is the least sample so far, and turned the lap that begins just after it.
+	// lowest is the least sample so far, and turned the lap that begins at it.
 	lowest Amount
 	turned Lap
 }
@@ -40,7 +40,7 @@ func (s *Stopwatch) Add(at Instant, available Amount) (done bool) {
 	if s.lowest == 0 || available <= s.lowest {
 		s.lowest, s.turned = available, Lap{}
 	} else if s.turned.Crossed == 0 {
-		s.turned = Lap{Crossed: (s.at + at) / 2, Gap: at.Sub(s.at)}
+		s.turned = Lap{Crossed: s.at, Gap: at.Sub(s.at)}
 	}
 	// A quick kill can turn a fall so soon that no sample is below the threshold.
 	if s.Crossed == 0 && available >= s.Recovery && s.lowest >= s.Threshold && s.lowest < s.Threshold+(s.Recovery-s.Threshold)/4 {

@@ -24,13 +24,13 @@ func TestTheStopwatchRunsFromTheFirstCrossingToTheRecoveryLevel(t *testing.T) {
 func TestTheStopwatchTimesADipBetweenTwoSamples(t *testing.T) {
 	watch := probe.Stopwatch{Threshold: 100, Recovery: 300}
 	// The first fall is too far from the threshold to have crossed it.
-	samples := []probe.Amount{400, 280, 310, 130, 101, 200, 400}
+	samples := []probe.Amount{400, 280, 310, 130, 100, 500}
 	for i, available := range samples {
 		if done := watch.Add(probe.Instant(time.Duration(i+1)*time.Second), available); done != (i == len(samples)-1) {
 			t.Fatalf("done is %t at sample %d", done, i)
 		}
 	}
-	if watch.Took() != time.Second {
-		t.Errorf("took %v, want 1s", watch.Took())
+	if want := 500 * time.Millisecond; watch.Took() != want {
+		t.Errorf("took %v, want %v", watch.Took(), want)
 	}
 }
