@@ -3,38 +3,43 @@
 package scale_test
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/evictd/evictd/internal/policy/growth"
 	"github.com/evictd/evictd/signals"
 	"github.com/evictd/evictd/test/internal/fakehost"
 	"github.com/evictd/evictd/test/internal/wait"
 )
 
+// batch is how many pods are there at once. A signal that is seldom sampled may still have the last batch.
+const batch = 100
+
 // remains is what an agent has once all its pods have gone.
 type remains struct {
 	footprint
 	// heapMiB is the size at which the collector runs next, which is about twice what is in use.
-	heapMiB                 float64
-	stateBytes, growthBytes int64
+	heapMiB    float64
+	stateBytes int
+	// histories counts the pods in the growth file. Its size would not do: the node's own history grows with age.
+	histories int
 }
 
 // TestChurn has two agents see 1,000 and 20,000 pods come and go, and evict some of them.
 func TestChurn(t *testing.T) {
 	c := startCluster(t)
 	few, many := c.churn(t, "few", 1000), c.churn(t, "many", 20_000)
-	// The node's own history is in the growth file. It gains about four entries each time its age doubles.
-	if many.heapMiB > 1.1*few.heapMiB || many.stateBytes > few.stateBytes+16 || many.growthBytes > few.growthBytes+4096 ||
+	if many.heapMiB > 1.1*few.heapMiB || many.stateBytes > few.stateBytes+16 || many.histories > batch*len(signals.Names()) ||
 		many.goroutines > few.goroutines+5 || many.descriptors > few.descriptors+3 {
 		t.Errorf("it grew from %+v to %+v", few, many)
 	}
 }
 
 func (c cluster) churn(t *testing.T, node string, total int) remains {
-	const batch = 100
 	host := fakehost.New(t)
 	host.Write("evictd.yaml", "rateLimit: {burst: 100}\nevictionPressureTransitionPeriod: 1s\n"+noKubelet)
 	agent := c.startAgent(t, node, host, "--config="+host.Root+"/evictd.yaml")
@@ -65,12 +70,17 @@ func (c cluster) churn(t *testing.T, node string, total int) remains {
 	}
 	check(t, agent.Signal(syscall.SIGTERM))
 	<-agent.Done()
-	size := func(suffix string) int64 {
-		info, err := os.Stat(stateDir(host) + "/" + node + suffix)
+	read := func(suffix string) []byte {
+		data, err := os.ReadFile(stateDir(host) + "/" + node + suffix)
 		check(t, err)
-		return info.Size()
+		return data
 	}
-	r.stateBytes, r.growthBytes = size(".state"), size(".growth")
+	var saved growth.Set
+	check(t, saved.Load(bytes.NewReader(read(".growth"))))
+	for _, name := range signals.Names() {
+		r.histories += len(saved.Tracker(string(name)).Pods)
+	}
+	r.stateBytes = len(read(".state"))
 	t.Logf("after %d pods: %+v", total, r)
 	return r
 }
