@@ -38,7 +38,7 @@ func benchDisk(t *testing.T, l *lab.Lab) {
 
 func fillDisk(t *testing.T, l *lab.Lab, s *series, runs int, period time.Duration) {
 	others, node := &bystanders{lab: l, ns: l.Namespace(t)}, deploy.Agent{Lab: l}
-	for run := range runs {
+	for run := 0; len(s.times) < runs && run < 2*runs; run++ {
 		l.RestoreImages(t)
 		others.restore(t)
 		name, began := fmt.Sprint("filler-", run), time.Now()
@@ -54,11 +54,15 @@ func fillDisk(t *testing.T, l *lab.Lab, s *series, runs int, period time.Duratio
 			return nil
 		})
 		evicted := time.Now()
-		report := p.Report(t)
-		crossed := time.Now().Add(-report.Sampled.Sub(report.Disk.Dips[0].Crossed))
-		s.times = append(s.times, evicted.Sub(crossed))
-		s.oomKills += min(len(report.OOMKills), 1)
-		t.Logf("%v to the eviction", evicted.Sub(crossed))
+		if report := p.Report(t); len(report.Disk.Dips) > 0 {
+			crossed := time.Now().Add(-report.Sampled.Sub(report.Disk.Dips[0].Crossed))
+			s.times = append(s.times, evicted.Sub(crossed))
+			s.oomKills += min(len(report.OOMKills), 1)
+			t.Logf("%v to the eviction", evicted.Sub(crossed))
+		} else {
+			s.bystandersLost++
+			t.Log("the pod was evicted before the threshold was crossed, so it counts as a bystander")
+		}
 		wait.Eventually(t, patience, "the space to come back", func() error {
 			if disk := p.Report(t).Disk; disk.Last < disk.First-overshoot {
 				return fmt.Errorf("%v is free", disk.Last)
