@@ -48,7 +48,7 @@ hostNetwork: true
 # Metrics and probes, on the pod's address. With hostNetwork, a port of the node.
 port: 10289
 
-# No CPU limit: a throttled agent reacts late.
+# No CPU limit: a throttled agent reacts late. Request 40Mi of memory, plus 64Ki for each pod on the node.
 resources:
   requests:
     cpu: 50m
