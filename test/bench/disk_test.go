@@ -57,7 +57,7 @@ func fillDisk(t *testing.T, l *lab.Lab, s *series, runs int, period time.Duratio
 		if report := p.Report(t); len(report.Disk.Dips) > 0 {
 			crossed := time.Now().Add(-report.Sampled.Sub(report.Disk.Dips[0].Crossed))
 			s.times = append(s.times, evicted.Sub(crossed))
-			s.oomKills += min(len(report.OOMKills), 1)
+			s.oomKills += count(len(report.OOMKills) > 0)
 			t.Logf("%v to the eviction", evicted.Sub(crossed))
 		} else {
 			s.bystandersLost++
