@@ -38,7 +38,8 @@ func (l *Lab) startVM(t T, disks guestdisk.Disks) *process.Process {
 		"-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
 		"-monitor", fmt.Sprintf("tcp:%s,server=on,wait=off,nodelay=on", monitor), "-gdb", "tcp:" + debugger.String(),
 		// Five-level paging makes each emulated TLB miss dearer, and ERMS makes the kernel copy byte by byte.
-		"-accel", "tcg,thread=multi", "-cpu", "max,la57=off,erms=off,smap=off,pku=off", "-smp", "2",
+		// QEMU 7.2 can fill the flags register with garbage at CMPXCHG16B, which the kernel's allocator uses if it has CX16.
+		"-accel", "tcg,thread=multi", "-cpu", "max,la57=off,erms=off,smap=off,pku=off,cx16=off", "-smp", "2",
 		"-m", fmt.Sprint(int64(cmp.Or(l.Options.Memory, 2*GiB) / MiB)),
 		"-kernel", disks.Kernel, "-append", kernelArgs,
 		"-netdev", fmt.Sprintf("user,id=net,ipv6=off,hostfwd=tcp:%s-:22", l.sshAddr),
