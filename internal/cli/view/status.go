@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -40,11 +41,11 @@ func (p *page) signals(s *report.Status) {
 	p.say(bold, fmt.Sprintf("%s: cgroup %s, %s", s.Node, s.Cgroup, source))
 	p.gap()
 	var rows []row
-	lastError, told := "", map[string]bool{"": true}
-	for _, signal := range s.Signals {
+	lastError := ""
+	for i, signal := range s.Signals {
 		r := signalRow(signal)
-		if cause := causeOf(&signal); !told[cause] {
-			r.notes, told[cause] = append(r.notes, cause), true // signals of one resource often share it
+		if cause := causeOf(&signal); cause != "" && i == tellerOf(&signal, s.Signals) {
+			r.notes = append(r.notes, cause)
 		}
 		if signal.Error != "" && signal.Error != lastError {
 			r.notes = append(r.notes, signal.Error)
@@ -80,6 +81,16 @@ func signalRow(s report.Signal) row {
 		r.notes = append(r.notes, cmp.Or(s.Hold.Why, "Holding: "+string(s.Hold.Reason)))
 	}
 	return r
+}
+
+// tellerOf returns the index of the signal under which a signal's cause stands. Signals of one resource often share
+// a cause: the first that is short tells it, or else the first.
+func tellerOf(s *report.Signal, all []report.Signal) int {
+	shares := func(other report.Signal) bool { return other.Name.Resource() == s.Name.Resource() && other.Cause == s.Cause }
+	if short := slices.IndexFunc(all, func(other report.Signal) bool { return shares(other) && other.State != report.OK }); short >= 0 {
+		return short
+	}
+	return slices.IndexFunc(all, shares)
 }
 
 // causeOf gives a signal's cause as a sentence, or "".

@@ -114,12 +114,13 @@ func TestAPodIsCalledTheCulpritOnlyOfAShortage(t *testing.T) {
 		Rise:  model.Rise{Amount: 3 * signals.GiB, Over: time.Minute},
 	}
 	for state, title := range map[report.State]string{report.OK: "Would be the culprit of a shortage", report.BelowSoft: "Culprit"} {
-		signal.State = state
+		healthy := signal
+		healthy.State, signal.State = report.OK, state
 		for _, text := range []string{
-			Status(Style{}, &report.Status{Signals: []report.Signal{signal, signal}}),
+			Status(Style{}, &report.Status{Signals: []report.Signal{healthy, signal, signal}}),
 			Explanation(Style{}, &report.Explanation{Signals: []report.Choice{{Signal: signal}}}),
 		} {
-			if strings.Count(text, title+": logs/shipper rose by 3Gi in 1m0s.") != 1 {
+			if !strings.Contains(text, title+": logs/shipper rose by 3Gi in 1m0s.") || strings.Count(text, "logs/shipper") != 1 {
 				t.Errorf("%s: got:\n%s", state, text)
 			}
 		}
