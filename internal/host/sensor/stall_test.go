@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/evictd/evictd/internal/policy/pressure"
 	"github.com/evictd/evictd/signals"
 )
 
@@ -32,7 +33,7 @@ func TestThrashingUnderThePodsLimitIsToldFromAnyOtherStall(t *testing.T) {
 			}
 			readings := n.Read().Observation.Readings
 			pods, node := readings[signals.AllocatableMemoryAvailable].Stalls, readings[signals.MemoryAvailable].Stalls
-			if pods[0].Thrashes() != c.thrashes || pods[1].Thrashes() != c.thrashes || node[1].Thrashes() {
+			if pressure.Thrashes(pods[0]) != c.thrashes || pressure.Thrashes(pods[1]) != c.thrashes || pressure.Thrashes(node[1]) {
 				t.Errorf("%s: the pods have %+v, and the node %+v", name, pods, node)
 			}
 		})

@@ -40,7 +40,7 @@ func Read(cfg *settings.Settings, obs *model.Observation, now time.Time, capped 
 			st.Thresholds.Hard.Value, st.Raised = ahead, true
 		}
 		if st.Known() {
-			st.Stalling = st.Reading.Stalls[0].Thrashes() && st.Reading.Stalls[1].Thrashes() && !capped
+			st.Stalling = Thrashes(st.Reading.Stalls[0]) && Thrashes(st.Reading.Stalls[1]) && !capped
 			st.measure(cfg.MemoryAccounting, now)
 		}
 	}
