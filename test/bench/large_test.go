@@ -94,7 +94,7 @@ func benchLargeLeaks(t *testing.T, l *lab.Lab) {
 		sum.byKubelet += count(end.ByKubelet)
 		sum.bystandersLost += others.lost(t)
 		sum.oomKills = l.OOMKills(t) - kills
-		t.Logf("%s: %+v, %s; so far %+v", pod.Run, end, growthOf(t, chart, pod.Name, began), sum)
+		t.Logf("%s: %+v, %s; so far %+v", pod.Run, end, howStopped(t, chart, pod.Name, began), sum)
 		others.restore(t)
 	}
 	fmt.Println(tallyHeader + sum.row("16 GiB"))

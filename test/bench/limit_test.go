@@ -33,7 +33,7 @@ func benchOwnLimit(t *testing.T, l *lab.Lab) {
 					end := ns.AwaitEnd(t, pod.Name)
 					clean += count(end.Clean)
 					if contender == evictd {
-						t.Logf("%s: %+v, %s", runtime, end, growthOf(t, chart, pod.Name, began))
+						t.Logf("%s: %+v, %s", runtime, end, howStopped(t, chart, pod.Name, began))
 					}
 				}
 				kills = l.OOMKills(t) - kills

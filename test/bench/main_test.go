@@ -6,6 +6,7 @@ package bench_test
 
 import (
 	"flag"
+	"fmt"
 	"math/rand/v2"
 	"regexp"
 	"strings"
@@ -71,11 +72,18 @@ func installEarlyoom(t *testing.T, l *lab.Lab) {
 	l.WriteFile(t, "/usr/bin/earlyoom", program, 0o755)
 }
 
-var growth = regexp.MustCompile(`[0-9.]+[KMG]i/s`)
+var graceOrGrowth = regexp.MustCompile(`\w+ of grace|[0-9.]+[KMG]i/s`)
 
-// growthOf quotes the rate that a leak had reached when it was evicted. The emulator may not keep up with the one asked for.
-func growthOf(t *testing.T, chart *deploy.Chart, pod string, since time.Time) string {
-	return growth.FindString(strings.Join(chart.Events(t, pod, "Evicted", since), " "))
+// howStopped quotes a leak's events for its grace, and for the rate that it had reached: the emulator may not keep up
+// with the one asked for.
+func howStopped(t *testing.T, chart *deploy.Chart, pod string, since time.Time) string {
+	var quotes []string
+	for _, reason := range []string{"Evicted", "LastResortKill"} {
+		if messages := chart.Events(t, pod, reason, since); len(messages) > 0 {
+			quotes = append(quotes, fmt.Sprint(reason, graceOrGrowth.FindAllString(messages[0], -1)))
+		}
+	}
+	return strings.Join(quotes, ", ")
 }
 
 // randomPhase keeps the runs from falling in step with a contender's period.
