@@ -86,7 +86,9 @@ func signalRow(s report.Signal) row {
 // tellerOf returns the index of the signal under which a signal's cause stands. Signals of one resource often share
 // a cause: the first that is short tells it, or else the first.
 func tellerOf(s *report.Signal, all []report.Signal) int {
-	shares := func(other report.Signal) bool { return other.Name.Resource() == s.Name.Resource() && other.Cause == s.Cause }
+	shares := func(other report.Signal) bool {
+		return other.Name.Resource() == s.Name.Resource() && other.Cause == s.Cause
+	}
 	if short := slices.IndexFunc(all, func(other report.Signal) bool { return shares(other) && other.State != report.OK }); short >= 0 {
 		return short
 	}
