@@ -85,7 +85,7 @@ func (h hardship) run(t *testing.T, chart *deploy.Chart, others *bystanders, ran
 		ns.Release(t, pod.Name)
 		end := ns.AwaitEnd(t, pod.Name)
 		sum.clean, sum.byKubelet = sum.clean+count(end.Clean), sum.byKubelet+count(end.ByKubelet)
-		t.Logf("%s, with %v of grace: %+v after %s, %s", pod.Run, pod.Grace, end, seconds(time.Since(began)), howStopped(t, chart, pod.Name, began))
+		t.Logf("%s, with %v of grace: %+v, %s", pod.Run, pod.Grace, end, howStopped(t, chart, pod.Name, began))
 	}
 	sum.oomKills += chart.OOMKills(t) - kills
 	sum.bystandersLost += others.lost(t)
