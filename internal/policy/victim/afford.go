@@ -20,7 +20,7 @@ const (
 	KillLead, diskKillLead = 250 * time.Millisecond, time.Second
 	// killMargin is kept above exhaustion of memory, and above the kubelet's hard threshold for it.
 	killMargin = 16 * signals.MiB
-	// freeingRate is how much memory a killed pod gives back in a second: measured under emulation, 1.3 to 3Gi of ordinary pages.
+	// freeingRate is how much memory a killed pod gives back in a second: measured under emulation, 1.3 to 3.8Gi of ordinary pages.
 	freeingRate = 2 * signals.GiB
 	// A pod that would creep past the room is capped below its usage, by at most 1/deepestCut.
 	// At 5% below, a Go program of 1.2Gi no longer finishes its shutdown.
