@@ -70,7 +70,13 @@ func testNotice(obstruct func(c *check, pods []string) (undo func())) func(*chec
 				c.Fail()
 			}
 		}
-		c.wantRunning("bystander")
+		// After a long outage, the node controller marks the pods as not ready until their kubelet is heard again.
+		c.await("the bystander, which never restarts, to be ready", func() error {
+			if !slices.Contains(c.ns.Running(c), "bystander") {
+				return errors.New("it is not")
+			}
+			return nil
+		})
 		if kills := c.agent.OOMKills(c) - c.oomKills; kills > 0 {
 			c.Errorf("the kernel killed %d processes", kills)
 		}
