@@ -99,7 +99,7 @@ func taintTimeout(e model.Eviction) time.Duration {
 
 // evict asks for an eviction and, once it is accepted, does what is to follow at once.
 func (a *Agent) evict(ctx context.Context, e model.Eviction, tainted <-chan struct{}) {
-	uid, prepared := e.Pod.UID, make(chan func() model.Result, 1)
+	uid, began, prepared := e.Pod.UID, time.Now(), make(chan func() model.Result, 1)
 	if e.KillAtOnce {
 		// The taint and the eviction leave together, and the pod is found while the API server thinks.
 		time.AfterFunc(prepareDelay, func() { prepared <- a.Actions.PrepareKill(uid) })
@@ -125,7 +125,9 @@ func (a *Agent) evict(ctx context.Context, e model.Eviction, tainted <-chan stru
 		afterEviction(model.ActionKill, <-prepared)
 	}
 	if e.CapAtOnce > 0 {
-		c := model.Cap{Pod: e.Pod, High: e.CapAtOnce, Withheld: e.WithheldAtOnce, Loans: e.LoansAtOnce, PodMax: e.PodMaxAtOnce}
+		// The pod has grown while the API server thought. Far above its cap, each of its page faults would sleep for 2 s.
+		withheld := max(0, e.WithheldAtOnce-model.GrownIn(e.Evidence.Growth, time.Since(began)))
+		c := model.Cap{Pod: e.Pod, High: e.CapAtOnce, Withheld: withheld, Loans: e.LoansAtOnce, PodMax: e.PodMaxAtOnce}
 		afterEviction(model.ActionCap, func() model.Result { return a.Actions.Cap(ctx, c) })
 	}
 }

@@ -138,7 +138,7 @@ func (r *rig) Cap(_ context.Context, c model.Cap) model.Result {
 	for _, loan := range c.Loans {
 		r.do(context.Background(), fmt.Sprint("lend ", int64(loan.Max)))
 	}
-	return r.do(context.Background(), fmt.Sprint("cap ", int64(c.High)))
+	return r.do(context.Background(), fmt.Sprint("cap ", int64(c.High-c.Withheld)))
 }
 
 func (r *rig) Stop(ctx context.Context, _ model.Stop, report func(model.Result)) {
@@ -162,6 +162,7 @@ func (r *rig) HasMoved(sensor.Pace) (moved bool) {
 
 func evicts(e model.Eviction) policy.Decision {
 	e.Pod, e.Signal, e.Kind = victim, cmp.Or(e.Signal, signals.MemoryAvailable), cmp.Or(e.Kind, model.Hard)
+	e.Evidence = cmp.Or(e.Evidence, &model.Evidence{})
 	return policy.Decision{Evictions: []model.Eviction{e}}
 }
 
@@ -187,6 +188,17 @@ func TestWhatFollowsAnEviction(t *testing.T) {
 				r.decides(policy.Decision{Stopped: c.stopped})
 				r.expect(20*time.Millisecond, "evict at 0s"+c.done, "evict victim "+c.received)
 			})
+		})
+	}
+}
+
+func TestTheFirstCapAllowsForWhatThePodTookBeforeTheAnswer(t *testing.T) {
+	for takes, want := range map[time.Duration]string{
+		0: "cap 400 at 0s", 250 * time.Millisecond: "cap 425 at 250ms", 3 * time.Second: "cap 500 at 3s",
+	} {
+		run(t, map[string]time.Duration{"evict": takes}, func(r *rig) {
+			r.decides(evicts(model.Eviction{CapAtOnce: 500, WithheldAtOnce: 100, Evidence: &model.Evidence{Growth: 100}}))
+			r.expect(takes, "evict at 0s, "+want, "evict victim accepted, cap victim accepted")
 		})
 	}
 }
@@ -274,7 +286,7 @@ func TestOnlyAnAcceptedEvictionIsFollowedByALoan(t *testing.T) {
 		run(t, nil, func(r *rig) {
 			r.answer = answer
 			loan := []model.Loan{{Container: "app", Max: 9}}
-			r.decides(policy.Decision{Evictions: []model.Eviction{{Pod: victim, CapAtOnce: 7, LoansAtOnce: loan}}})
+			r.decides(evicts(model.Eviction{CapAtOnce: 7, LoansAtOnce: loan}))
 			r.expect(time.Minute, want[0], want[1])
 		})
 	}

@@ -117,6 +117,7 @@ func (s *step) evictionAnswered(result model.Result) {
 		s.notice(explain.Answer(&late, result))
 	case v != nil && v.LastResort:
 		s.notice(explain.Answer(&v.Eviction, result))
+		s.AnswerLate(v, result)
 	case v != nil && v.Phase == victim.Requested:
 		s.notice(explain.Answer(&v.Eviction, result))
 		s.Answer(v, result)

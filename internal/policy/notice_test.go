@@ -113,6 +113,31 @@ func TestAStoppedContainerIsKilledAloneWhenTheNodeCannotAffordIt(t *testing.T) {
 	}
 }
 
+func TestAnEvictionThatIsAcceptedDuringAStopDoesNotLowerItsCap(t *testing.T) {
+	for outcome, caps := range map[model.Outcome]int{model.Accepted: 1, model.Budget: 0, model.TimedOut: 0} {
+		n := keptByABudget(t, "")
+		late := answers(&n.decision, outcome)
+		n.set(memory, 220*mi)
+		n.at(0.4, "stop leak [app]")
+		stop := n.decision.Stops[0]
+		n.answer(model.Accepted)
+		n.at(0.5, "")
+		n.obs.Results = late
+		for range 2 { // the answer, and a renewal
+			n.now = n.now.Add(time.Second)
+			n.step()
+			if len(n.decision.Caps) != caps {
+				t.Fatalf("%s: the pod gets the caps %+v", outcome, n.decision.Caps)
+			}
+			for _, c := range n.decision.Caps {
+				if least := stop.High["app"] - stop.Withheld + 100*mi; c.High-c.Withheld < least {
+					t.Errorf("the pod gets %+v, and its containers may hold %d", c, least)
+				}
+			}
+		}
+	}
+}
+
 func TestAStopThatFailsLeadsToAKillAndNotToAnotherStop(t *testing.T) {
 	n := keptByABudget(t, "")
 	n.set(memory, 220*mi)

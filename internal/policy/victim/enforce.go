@@ -33,9 +33,10 @@ func (u *Update) Enforce() {
 		if signal == "" {
 			signal, cause = v.outstays(n)
 		}
+		podIsCapped := v.Contained() && (!v.LastResort || !v.CappedAt.IsZero())
 		if signal != "" {
 			u.kill(v, model.Kill{Signal: signal}, cause)
-		} else if v.Contained() && !v.LastResort && n.Now.Sub(v.CappedAt) >= recapInterval {
+		} else if podIsCapped && n.Now.Sub(v.CappedAt) >= recapInterval {
 			u.cap(v, false)
 		}
 	}

@@ -79,6 +79,14 @@ func (u *Update) Answer(v *Victim, result model.Result) {
 	}
 }
 
+// AnswerLate takes in the answer to an eviction that the last resort did not wait for. What follows an accepted one at
+// once is a cap on the pod, far below what it holds by now. So that cap is due for renewal.
+func (u *Update) AnswerLate(v *Victim, result model.Result) {
+	if result.Outcome == model.Accepted {
+		v.CappedAt = u.Node.Now.Add(-recapInterval)
+	}
+}
+
 // markKilled ends a victim's grace period. One that was stuck is counted on again.
 func (u *Update) markKilled(v *Victim, cause model.KillCause) {
 	v.enter(Terminating, u.Node.Now)

@@ -68,7 +68,7 @@ type Victim struct {
 	// Given is the most that it has given back. Missed is set once it was judged not to have moved the signal.
 	Given  signals.Amount `json:"given,omitempty"`
 	Missed bool           `json:"missed,omitempty"`
-	// Cap is its memory.high, which was last written at CappedAt.
+	// Cap is its memory.high. That of the pod's own cgroup was last written at CappedAt.
 	Cap       signals.Amount  `json:"cap,omitempty"`
 	CappedAt  time.Time       `json:"cappedAt,omitzero"`
 	KilledFor model.KillCause `json:"killedFor,omitempty"`
